@@ -1,5 +1,6 @@
 """A plan and the outputs of its commands, written straight to disk so that nothing has to be run."""
 
+from pathlib import PurePosixPath
 from textwrap import dedent
 
 from paperlab.drafting.draft import draft
@@ -23,7 +24,7 @@ def outputs_of(folder, *steps, commands=()):
     for number, step in enumerate(steps):
         paths = {}
         for place, (name, content) in enumerate(step.items()):
-            paths[name] = folder / f"kept-{number}-{place}.data"
+            paths[name] = folder / f"kept-{number}-{place}{PurePosixPath(name).suffix or '.data'}"
             paths[name].write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
         command = commands[number] if number < len(commands) else "python src/train.py"
         produced.append(Produced(command, paths.pop("stdout", None), paths))

@@ -14,7 +14,7 @@ from typing import Annotated, Literal, Protocol
 from pydantic import BeforeValidator
 
 from paperlab import journal, stored
-from paperlab.outputs.reading import IMAGES
+from paperlab.outputs.file_kinds import IMAGES
 from paperlab.runs.inventory import is_earlier_result, is_readable_result
 from paperlab.runs.spec import RunSpec
 from paperlab.runs.suite import steers_pytest

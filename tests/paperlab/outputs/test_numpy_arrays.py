@@ -6,9 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from paperlab.outputs.formats import numpy_arrays
+from paperlab.outputs.file_kinds import LARGE_FILE
 from paperlab.runs.imported import import_results
-from paperlab.runs.inventory import LARGE_FILE
 from written_papers import outputs_of
 
 
@@ -59,7 +58,6 @@ def test_a_damaged_file_becomes_a_note(tmp_path, name, content, cause):
 
 
 def test_no_number_comes_from_a_file_that_is_recorded_without_a_hash(tmp_path):
-    assert numpy_arrays.MAX_BYTES <= LARGE_FILE
     outputs = outputs_of(tmp_path, {"results.npz": saved(np.savez, acc=0.5, x=np.zeros(LARGE_FILE, "u1"))})
     assert not outputs.readings
     assert "over 4 MiB" in outputs.notes[0]

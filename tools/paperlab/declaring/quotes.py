@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from paperlab.names.units import tidy
-from paperlab.outputs.reading import IMAGES
+from paperlab.outputs.file_kinds import IMAGES
 from paperlab.sources.texts import Texts
 from paperlab.sources.values import NUMBER, VALUE, Value, numbers_in, parse_value, value_of
 from paperlab.workspace import REFERENCE_SCRIPT

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from paperlab.measuring.measurement import Seed
+from paperlab.outputs.formats import every_format
 
 _STAMP = re.compile(
-    r"(?<=tfevents\.)[^/]*|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d[^/]*"
+    "".join(f"{one.stamp}|" for one in every_format() if one.stamp) + r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d[^/]*"
     r"|\d{4}-?\d\d-?\d\d[-_T/]\d\d[-:]?\d\d[-:]?\d\d|(?<![\d.])1[5-9]\d{8}(?!\d)"
 )
 

@@ -14,6 +14,7 @@ from paperlab.measuring.follow import Measurer, metric_of
 from paperlab.measuring.measurement import Option, Seed
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
+from paperlab.outputs.file_kinds import chosen_stem
 from paperlab.outputs.reading import Reading
 
 PLAIN: dict[str, Any] = {"pick": None, "last": None, "by": "", "by_file": "", "by_better": None}
@@ -123,7 +124,7 @@ def _training_run(reading: Reading) -> tuple[object, ...]:
     parts = (
         *reading.key.replace(".", " / ").split(" / "),
         *path.parent.parts,
-        *[path.stem] * ("tfevents" not in path.name),
+        chosen_stem(reading.file),
     )
     words = frozenset(word for part in parts for word in parse_name(part).words) - {"mean"}
     return reading.command, words, any(parse_name(label).pick for label in reading.labels)

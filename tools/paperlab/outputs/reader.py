@@ -11,11 +11,18 @@ from pathlib import Path, PurePosixPath
 
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.delimited import add_delimited
+from paperlab.outputs.file_kinds import (
+    DELIMITED,
+    DOCUMENTS,
+    IMAGES,
+    LARGE_FILE,
+    holds_numbers,
+    is_large_binary,
+)
 from paperlab.outputs.formats import format_of
 from paperlab.outputs.per_item_lines import MAX_CROWD
 from paperlab.outputs.printed import LogReader
 from paperlab.outputs.reading import (
-    IMAGES,
     REPEATS,
     STDOUT,
     TRACKERS,
@@ -31,6 +38,7 @@ from paperlab.outputs.repeats import with_sweeps_marked
 from paperlab.outputs.series import MAX_SERIES, Collector, Labels
 from paperlab.outputs.statements import in_document
 from paperlab.outputs.structured import add_document, settings_in
+from paperlab.wording import listed
 from runbox.errors import InputError
 from runbox.text import encoding_of, read_text
 from runwatch import Summary
@@ -40,9 +48,6 @@ MAX_DOCUMENT_BYTES = 16 * 2**20  # JSON and YAML, which cannot be streamed
 MAX_SETTINGS_BYTES = 2**16
 MAX_LINE_CHARACTERS = 2**20
 
-_LINES = (".jsonl", ".ndjson", ".log", ".txt", ".out", ".md", "")
-_DOCUMENTS = (".json", ".yaml", ".yml")
-_DELIMITED = (".csv", ".tsv")
 _SETTINGS_FILE = re.compile(r"(?i)(config|args|hparams|params|opts|options|settings|vocab|tokenizer)\.\w+")
 
 
@@ -59,6 +64,7 @@ def read_outputs(produced: Sequence[Produced]) -> Outputs:
     """The named numbers of one seed's commands. A file that cannot be read becomes a note."""
     readings: list[Reading] = []
     images: dict[str, None] = {}
+    too_large: dict[str, None] = {}
     notes: list[str] = []
     earlier: dict[str, tuple[Path, list[Reading]]] = {}
     conduct = {}
@@ -74,16 +80,23 @@ def read_outputs(produced: Sequence[Produced]) -> Outputs:
         for name, path in sorted(step.files.items()):
             if name.lower().endswith(IMAGES):
                 images[name] = None
+            elif _is_output(name) and is_large_binary(path):
+                too_large[name] = None
             elif _is_output(name):
                 old_path, old = earlier.get(name, (None, []))
                 found = _read_file(name, path, command, step.command, _lines_kept(old_path, path), heard)
-                fresh = _new_readings(found, old) if name.endswith(_DOCUMENTS) else found
+                fresh = _new_readings(found, old) if name.endswith(DOCUMENTS) else found
                 settings = configured.get(PurePosixPath(name).parent, ())
                 readings += (
                     [replace(one, context=(*one.context, *settings)) for one in fresh] if settings else fresh
                 )
                 earlier[name] = (path, found)
         conduct[command] = _conduct(step, heard)
+    if too_large:
+        notes.append(
+            f"Binary files over {LARGE_FILE >> 20} MiB were not read: {listed(list(too_large), 3)}. "
+            "If one holds results, save them apart from the data."
+        )
     failures = {command: step.failure for command, step in enumerate(produced, 1) if step.failure}
     commands = tuple(step.command for step in produced)
     return Outputs(commands, tuple(readings), tuple(images), tuple(notes), failures, conduct)
@@ -140,7 +153,7 @@ def _configurations(files: Mapping[str, Path], said: list[Statement]) -> dict[Pu
     found = {}
     for name, path in files.items():
         place = PurePosixPath(name)
-        if _SETTINGS_FILE.fullmatch(place.name) and name.endswith(_DOCUMENTS) and not path.is_symlink():
+        if _SETTINGS_FILE.fullmatch(place.name) and name.endswith(DOCUMENTS) and not path.is_symlink():
             with suppress(OSError, ValueError, InputError, RecursionError):
                 text = read_text(path, MAX_SETTINGS_BYTES)
                 document = json.loads(text) if name.endswith(".json") else _parse_yaml(text)
@@ -154,26 +167,26 @@ def _is_output(name: str) -> bool:
     path = PurePosixPath(name)
     if _SETTINGS_FILE.fullmatch(path.name) or any(part.startswith(".") for part in path.parts):
         return False
-    return bool(format_of(name)) or path.suffix.lower() in (*_LINES, *_DOCUMENTS, *_DELIMITED)
+    return holds_numbers(name)
 
 
 def _read_file(name: str, path: Path, command: int, run: str, skip: int, heard: _LogContext) -> list[Reading]:
     notes = heard.notes
     suffix = PurePosixPath(name).suffix.lower()
     special = format_of(name)
-    collector = Collector(special.SEPARATOR if special else "." if suffix in _DOCUMENTS else " / ")
+    collector = Collector(special.separator if special else "." if suffix in DOCUMENTS else " / ")
     try:
         if path.is_symlink() or not path.is_file():
             raise ValueError("it is not a plain file")
         if special:
-            special.read(collector, path)
-        elif suffix in _DELIMITED:
+            special.read(collector, path, name)
+        elif suffix in DELIMITED:
             add_delimited(collector, _lines(path, newline=None), skip)
             comments = takewhile(lambda line: line.startswith("#"), _lines(path, newline=None))
             heard.said += [
                 Statement(name, None, line.strip("# \n")[:300]) for line in islice(comments, HEAD_ROWS)
             ]
-        elif suffix not in _DOCUMENTS or not _add_whole(collector, path, name, heard):
+        elif suffix not in DOCUMENTS or not _add_whole(collector, path, name, heard):
             log = LogReader(collector, naming_fields(_first_objects(path)), run)
             log.read(_lines(path, newline="\n"), skip)
             heard.parts.update(log.parts if name == STDOUT else {})

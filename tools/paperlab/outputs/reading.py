@@ -9,7 +9,6 @@ STDOUT = "stdout"
 TRACKERS = ("wandb", "mlflow")  # stand for a file too; what TensorBoard got is read from its own files
 REPEATS = "repeats"  # the axis of a list of folds, seeds or classes, whose last entry is no result
 IN_BRACKETS = " in brackets"  # ends the name of the second number in `acc 71.9 (76.1)`
-IMAGES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".pdf")
 
 
 @dataclass(frozen=True)

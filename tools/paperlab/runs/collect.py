@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from paperlab.outputs.file_kinds import DELIMITED
 from paperlab.runs.inventory import LARGE_FOLDER, Item
 from paperlab.runs.record import PREPARED, fingerprint, output_name
 from paperlab.runs.view import Layout, is_from_before
@@ -97,5 +98,5 @@ def _added_lines(kept: Path, original: Path) -> bytes:
     at_a_line_end = before.endswith(b"\n") or added.startswith((b"\n", b"\r\n"))
     if not (before and after.startswith(before) and at_a_line_end and added.strip()):
         return b""
-    header = before.splitlines(keepends=True)[0] if kept.suffix in (".csv", ".tsv") else b""
+    header = before.splitlines(keepends=True)[0] if kept.suffix in DELIMITED else b""
     return header + added.removeprefix(header)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paperlab import stored
+from paperlab.outputs.file_kinds import BINARIES, holds_numbers, is_large_binary
 from paperlab.runs import record
 from paperlab.runs.collect import MAX_FILES
-from paperlab.runs.inventory import LARGE_FILE, WEIGHTS
 from paperlab.runs.record import RECORD, Record, Step, log_name, output_name
 from paperlab.wording import listed
 from paperlab.workspace import state
@@ -72,8 +72,7 @@ def _import_run(
 
 
 def _holds_weights(path: Path) -> bool:
-    is_small_array = path.suffix in (".npy", ".npz") and path.stat().st_size <= LARGE_FILE
-    return path.suffix in WEIGHTS and not is_small_array
+    return is_large_binary(path) or (path.suffix in BINARIES and not holds_numbers(path.name))
 
 
 def _outputs(source: Path) -> list[str]:

@@ -11,6 +11,7 @@ from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from paperlab.outputs.file_kinds import BINARIES, IMAGES, LARGE_FILE, holds_numbers
 from paperlab.runs import fingerprints
 from paperlab.stored import digest
 from paperlab.workspace import REPORT, REPORT_PAGE, REPORTS, STATE
@@ -19,13 +20,11 @@ from runbox.files import sha256
 from runbox.syntax import parse_python
 from runbox.text import read_text
 
-LARGE_FILE = 4 * 2**20
 LARGE_FOLDER = 64 * 2**20
 MANY_FILES = 500
 MAX_CHECKPOINT = 2**30
 MAX_DEPTH = 64
 MAX_FILES_BEHIND_A_LINK = 100_000
-WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".pkl", ".npy", ".npz", ".h5")
 CODE = (".py", ".sh", ".ipynb")
 SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 DATA_FOLDERS = ("data", "datasets")
@@ -39,7 +38,6 @@ _RESULT_FOLDER = re.compile(
     r"(results?|outputs?|out|logs?|runs?|wandb|lightning_logs|figures|plots)([-_].*)?"
 )
 _RESULT_NAME = re.compile(r"(.*[-_])?(results?|metrics|logs?|history|scores|summary|accuracy)([-_.].*)")
-_RESULT_KIND = re.compile(r".*\.(json|jsonl|csv|tsv|log|txt|png|jpe?g|svg)|events\.out\.tfevents.*")
 _NO_RESULT = (*CODE, *SETTINGS, ".md", "")
 _SETTINGS_NAME = re.compile(r"config|vocab|token|merges|params|args")
 _CHECKPOINT = re.compile(r".*(model|checkpoint|ckpt|best|last|weights).*\.(pt|pth|bin|safetensors)|.*\.ckpt")
@@ -142,8 +140,9 @@ def is_earlier_result(path: PurePosixPath) -> bool:
 
 
 def is_readable_result(path: PurePosixPath) -> bool:
-    """Whether numbers or figures could be read from it, in contrast to a checkpoint or a pickle."""
-    return bool(_RESULT_KIND.fullmatch(path.name.lower()))
+    """Whether it holds numbers or a figure, and is unlikely to be an input, as weights or settings are."""
+    suffix = path.suffix.lower()
+    return suffix not in (*_NO_RESULT, *BINARIES, ".pdf") and (suffix in IMAGES or holds_numbers(path.name))
 
 
 def is_named_like_a_result(name: str) -> bool:
@@ -154,7 +153,7 @@ def _lies_among_results(path: PurePosixPath) -> bool:
     *folders, name = (part.lower() for part in path.parts)
     if _INPUT_FOLDERS.intersection(folders) or _SETTINGS_NAME.search(name):
         return False
-    is_named_so = _RESULT_NAME.fullmatch(name) and (is_readable_result(path) or path.suffix in WEIGHTS)
+    is_named_so = _RESULT_NAME.fullmatch(name) and (is_readable_result(path) or path.suffix in BINARIES)
     return bool(is_named_so or any(map(_RESULT_FOLDER.fullmatch, folders)))
 
 

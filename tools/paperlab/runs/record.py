@@ -11,9 +11,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from paperlab import stored
+from paperlab.outputs.file_kinds import is_large_binary
 from paperlab.outputs.reading import Produced
 from paperlab.runs import fingerprints
-from paperlab.runs.inventory import LARGE_FILE, WEIGHTS
 from paperlab.runs.patches import Applied
 from paperlab.workspace import STATE, state
 from runbox.files import sha256
@@ -180,8 +180,7 @@ def output_name(command: int, name: str) -> str:
 
 def fingerprint(file: Path) -> str:
     """No number is read from large weights, so their size will do."""
-    size = file.stat().st_size
-    return f"{size} bytes" if file.suffix in WEIGHTS and size > LARGE_FILE else sha256(file)
+    return f"{file.stat().st_size} bytes" if is_large_binary(file) else sha256(file)
 
 
 def load(root: Path, name: str) -> Record:

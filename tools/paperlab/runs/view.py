@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
+from paperlab.outputs.file_kinds import LARGE_FILE
 from paperlab.runs import inventory
-from paperlab.runs.inventory import LARGE_FILE, Inventory, Item
+from paperlab.runs.inventory import Inventory, Item
 from paperlab.workspace import CLAIMS, REFERENCE_IMAGES, REPORTS
 from runbox.errors import CannotFinish
 from runbox.files import sha256

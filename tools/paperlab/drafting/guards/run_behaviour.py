@@ -11,6 +11,7 @@ from paperlab.claims.flags import SCRIPT, settings_of
 from paperlab.claims.schema import Quantity
 from paperlab.drafting.candidates import Candidates
 from paperlab.measuring.measurement import Measurement, Sample
+from paperlab.outputs.file_kinds import DELIMITED, LOGS
 from paperlab.outputs.reading import Outputs, RunBehaviour
 from paperlab.runs.cautions import is_data
 from paperlab.runs.inventory import CODE, SETTINGS, is_earlier_result
@@ -18,7 +19,7 @@ from paperlab.sources.values import numbers_in
 
 MAX_SEARCHED = 2**16  # bytes of a file; in more, any number turns up by chance
 
-_APPENDED_TO = (".csv", ".tsv", ".txt", ".log", ".jsonl")
+_APPENDED_TO = (*LOGS, *DELIMITED)
 _DECIMAL = re.compile(rb"-?\d{1,15}\.\d{1,20}")
 _PICKLED_FLOAT = re.compile(rb"G([\x3f\x40].{7})", re.DOTALL)
 

@@ -16,6 +16,7 @@ from paperlab.names import vocabulary as known
 from paperlab.names.parsing import Name, anchor_of, parse_name
 from paperlab.names.spelling import FACETS, with_letters_spelt_out
 from paperlab.names.subjects import subject_of
+from paperlab.outputs.file_kinds import chosen_stem, has_generated_name
 from paperlab.outputs.reading import REPEATS, STDOUT, Reading
 
 Words = tuple[str, ...]
@@ -187,7 +188,7 @@ def _offered(
     labels = [text for text in reading.labels[:-1] if not _CONTAINER.fullmatch(text)] + [reading.labels[-1]]
     names = [parse_name(initials.respell(meant.get(text, text))) for text in labels]
     path = PurePosixPath("" if reading.file == STDOUT else reading.file)
-    stem = "" if "tfevents" in path.name else without_stamps(path.stem)
+    stem = without_stamps(chosen_stem(path.name))
     folders = without_stamps(str(path.parent)).split("/")
     place = max((index for index, name in enumerate(names) if name.metric), default=None)
     # A metric that only a heading or the file's name gives: "Test accuracy:" over "mlp 0.91".
@@ -240,7 +241,7 @@ def _outer_split(reading: Reading, path: PurePosixPath, command: str) -> str:
     stated = re.search(r"(?i)split[ =](\w+)", " ".join((*reading.context, command)))
     if stated and stated[1].lower() in known.SPLITS:
         return known.SPLITS[stated[1].lower()]
-    if "tfevents" in path.name:
+    if has_generated_name(path.name):
         return parse_name(path.parent.name).split
     for text in (*reading.context[:1], path.stem):
         split = parse_name(text).split if "=" not in text else ""

@@ -13,6 +13,7 @@ from paperlab.drafting.pairing.profiles import Offered, Wanted
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.names.units import PERCENT, size_of
+from paperlab.outputs.file_kinds import kind_of
 
 
 class Conversion(NamedTuple):
@@ -50,7 +51,7 @@ class Magnitudes:
     @staticmethod
     def _name(offered: Offered) -> tuple[str, str]:
         reading = offered.reading
-        kind = "events" if "tfevents" in reading.file else reading.file.rpartition(".")[2]
+        kind = kind_of(reading.file)
         if not reading.named:
             return "", reading.key
         return kind, reading.labels[-1] if parse_name(reading.labels[-1]).metric else reading.key

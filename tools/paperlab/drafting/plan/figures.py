@@ -8,7 +8,7 @@ from paperlab.claims.schema import Claim, Figure
 from paperlab.drafting.plan.curves import SCRIPT_FILE
 from paperlab.drafting.plan.wording import numbered
 from paperlab.names.parsing import parse_name
-from paperlab.outputs.reading import IMAGES
+from paperlab.outputs.file_kinds import IMAGES
 from paperlab.sources.document import Document, Table, sentences
 from paperlab.sources.script import Drawing, Picture
 

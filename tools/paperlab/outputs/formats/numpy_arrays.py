@@ -18,7 +18,6 @@ from paperlab.outputs.structured import add_document
 
 PATTERN = "*.np[yz]"
 SEPARATOR = "."
-MAX_BYTES = 4 * 2**20  # a run's record has no hash of a larger one, so `verify` could not vouch for it
 MAX_VALUES = 10_000  # a larger array holds data or predictions
 MAX_ARRAYS = 200
 MAX_HEADER = 10_000
@@ -28,18 +27,16 @@ _NUMBER = re.compile(r"([<>|])(f[248]|[iu][1248])")
 _CODES = dict(zip("f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8".split(), "efdbhiqBHIQ", strict=True))  # noqa: SIM905
 
 
-def read(collector: Collector, path: Path) -> None:
+def read(collector: Collector, path: Path, name: str) -> None:
     with path.open("rb") as file:
         if file.read(2) == b"PK":
             add_document(collector, _archive(path))
-        elif path.stat().st_size <= MAX_BYTES:
+        else:
             file.seek(0)
             add_document(collector, _array(file))
 
 
 def _archive(path: Path) -> dict[str, object]:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"it is over {MAX_BYTES >> 20} MiB. If it holds results, save them apart from data")
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:

@@ -13,6 +13,7 @@ from paperlab.outputs.series import Collector
 
 PATTERN = "*tfevents*"
 SEPARATOR = "/"
+STAMP = r"(?<=tfevents\.)[^/]*"  # the time, the host and the process
 MAX_RECORD = 2**20  # larger ones hold images or graphs
 
 # Field numbers, from event.proto, summary.proto and tensor.proto.
@@ -24,7 +25,7 @@ _FLOAT, _DOUBLE = 1, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
-def read(collector: Collector, path: Path) -> None:
+def read(collector: Collector, path: Path, name: str) -> None:
     with path.open("rb") as file:
         _add_events(collector, file)
 
