@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paperlab.claims.schema import Claim, Output
-from paperlab.drafting.candidates import Candidates, Named, labels_of, metric_score
+from paperlab.drafting.candidates.index import Named, ReadingIndex, labels_of
+from paperlab.drafting.candidates.outputs import output_for, pooled
+from paperlab.drafting.candidates.ranking import metric_score, ranked
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.measuring.measurement import Option
 from paperlab.names.parsing import parse_name
@@ -20,64 +22,62 @@ class Extended:
 
 
 def extend(
-    candidates: Candidates, answered: Claim, answer: Option, table: Sequence[Claim], others: Sequence[Claim]
+    index: ReadingIndex, answered: Claim, answer: Option, table: Sequence[Claim], others: Sequence[Claim]
 ) -> dict[str, Extended]:
     """`table` has the claims that are in scope, and `others` those of them that need an answer."""
-    start = next((one for one in candidates.named if _is_at(one, candidates, answer.output)), None)
+    start = next((one for one in index.named if _is_at(one, index, answer.output)), None)
     if start is None:
         return {}
     found: dict[str, tuple[Claim, Named, tuple[str, ...]]] = {}
     for claim in others:
-        step = _Step(candidates, table, answered, claim)
+        step = _Step(index, table, answered, claim)
         if (end := step.from_(start)) and end is not start and step.reversed().from_(end) in (start, None):
             found[claim.name] = claim, end, step.explained(start, end)
     ends = [end for _, end, _ in found.values()]
     extended = {}
     for name, (claim, end, by) in found.items():
-        option = (
-            _read_alike(candidates, claim, end, answered, answer.output) if ends.count(end) == 1 else None
-        )
+        option = _read_alike(index, claim, end, answered, answer.output) if ends.count(end) == 1 else None
         if option and option.ours is not None:
             extended[name] = Extended(option, by)
     return extended
 
 
-def _is_at(named: Named, candidates: Candidates, output: Output) -> bool:
-    return any(named.reading is reading for reading in candidates.runs.find(output, candidates.seed))
+def _is_at(named: Named, index: ReadingIndex, output: Output) -> bool:
+    return any(named.reading is reading for reading in index.runs.find(output, index.seed))
 
 
 def _read_alike(
-    candidates: Candidates, claim: Claim, end: Named, answered: Claim, given: Output
+    index: ReadingIndex, claim: Claim, end: Named, answered: Claim, given: Output
 ) -> Option | None:
-    output = candidates.output(claim, end.reading)
-    output = candidates.pooled(output) if given.pooled else output
+    output = output_for(index, claim, end.reading)
+    output = pooled(index, output) if given.pooled else output
     if (claim.metric, claim.unit) == (answered.metric, answered.unit):
         output = output.model_copy(update={"scale": given.scale, "offset": given.offset})
     if given.by and end.reading.count > 1:
-        ways = [one for one in candidates.rivals.checkpoints(claim, output) if one.output.by]
+        ways = [one for one in index.rivals.checkpoints(claim, output) if one.output.by]
         return max(
             ways, key=lambda one: len(set(tokens(one.output.by)) & set(tokens(given.by))), default=None
         )
     same = {"pick": given.pick, "last": given.last} if claim.pick == answered.pick else {}
-    return candidates.runs.option(claim, output.model_copy(update=same))
+    return index.runs.option(claim, output.model_copy(update=same))
 
 
 @dataclass(frozen=True)
 class _Step:
     """From one cell of a table to another."""
 
-    candidates: Candidates
+    index: ReadingIndex
     table: Sequence[Claim]
     old: Claim
     new: Claim
 
     def reversed(self) -> "_Step":
-        return _Step(self.candidates, self.table, self.new, self.old)
+        return _Step(self.index, self.table, self.new, self.old)
 
     def from_(self, start: Named) -> Named | None:
         if len(self.old.of) != len(self.new.of):
             return None
-        pool = self.candidates.pool(self.new)
+        pool = self.index.pool(self.new)
         scored = sorted(
             ((self._merit(start, one), at) for at, one in enumerate(pool) if self._fits(start, one)),
             reverse=True,
@@ -131,7 +131,7 @@ class _Step:
     def _is_in_order(self, start: Named, end: Named, place: int) -> bool:
         """Where no command names a row, and there is one for each, they may simply follow the table."""
         siblings = self._siblings(place)
-        alike = [one for one in self.candidates.named if one.reading.labels == start.reading.labels]
+        alike = [one for one in self.index.named if one.reading.labels == start.reading.labels]
         commands = sorted({one.reading.command for one in alike})
         if len(commands) != len(siblings) or end.reading.command not in commands:
             return False
@@ -141,7 +141,7 @@ class _Step:
 
     def _merit(self, start: Named, end: Named) -> tuple[float, ...]:
         named = sum(end.likeness(new) for _, old, new in self._labels() if old != new)
-        suits = self.candidates.ranked(self.new, [end])[0][0] if self._changes_metric() else 0.0
+        suits = ranked(self.index, self.new, [end])[0][0] if self._changes_metric() else 0.0
         distance = sum(
             len(set(ours) ^ set(theirs))
             for (ours, _), (theirs, _) in zip(start.places, end.places, strict=True)

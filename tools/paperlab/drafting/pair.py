@@ -6,7 +6,9 @@ from pathlib import Path
 
 from paperlab.claims.commands import counterparts
 from paperlab.claims.schema import Claim, Claims, Output, Quantity
-from paperlab.drafting.candidates import Candidates
+from paperlab.drafting.candidates.crashes import crashed_command
+from paperlab.drafting.candidates.index import ReadingIndex
+from paperlab.drafting.candidates.shortlist import candidates_for
 from paperlab.drafting.guards.apply import Guards
 from paperlab.drafting.pairing.pictures import pair_figures
 from paperlab.drafting.pairing.propose import Proposal, propose
@@ -32,15 +34,15 @@ def pair(
     """
     quantities = (*claims.claims, *claims.quantities)
     runs = Measurer(outputs)
-    candidates = Candidates(quantities, runs)
+    index = ReadingIndex(quantities, runs)
     proposals = propose(claims, outputs)
     found = {one.name: _measure(one, proposals[one.name], runs, claims.version) for one in quantities}
     if is_trial:
         return Pairing(found, claims.figures)
     for one in quantities:
         if (output := found[one.name].output) and not found[one.name].reason:
-            found[one.name] = replace(found[one.name], rivals=candidates.rivals.of(one, output))
-    guards = Guards(quantities, found, candidates, plan, root, preparation)
+            found[one.name] = replace(found[one.name], rivals=index.rivals.of(one, output))
+    guards = Guards(quantities, found, index, plan, root, preparation)
     ranked = 0
     for one in quantities:
         measurement = found[one.name]
@@ -50,12 +52,12 @@ def pair(
         is_open = doubt or (
             measurement.reason and not measurement.samples and not _is_explained(one, measurement, runs)
         )
-        if is_open and not output and (crashed := candidates.crashed_command(one)):
+        if is_open and not output and (crashed := crashed_command(index, one)):
             found[one.name] = Measurement(reason=runs.crash(crashed))
         elif doubt or (is_open and not getattr(one, "out_of_scope", "")):
             ranked += 1
             first = output if doubt else None
-            options = candidates.of(one, first, rival) if ranked <= MAX_WITH_CANDIDATES else ()
+            options = candidates_for(index, one, first, rival) if ranked <= MAX_WITH_CANDIDATES else ()
             if not options and not doubt and (crash := runs.crash()):
                 measurement = replace(measurement, reason=crash)
             found[one.name] = replace(Measurement(reason=doubt) if doubt else measurement, candidates=options)

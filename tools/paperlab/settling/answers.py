@@ -6,7 +6,10 @@ from pathlib import Path
 
 from paperlab.claims import store
 from paperlab.claims.schema import Claim, Claims
-from paperlab.drafting.candidates import Candidates
+from paperlab.drafting.candidates.index import ReadingIndex
+from paperlab.drafting.candidates.outputs import output_for
+from paperlab.drafting.candidates.ranking import ranked
+from paperlab.drafting.candidates.shortlist import candidates_for
 from paperlab.drafting.extension import extend
 from paperlab.drafting.likeness import tokens
 from paperlab.measuring.follow import Measurer
@@ -35,7 +38,7 @@ class Answers:
     _history: list[dict[str, Answer]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.candidates = Candidates(self.claims.claims, Measurer(self.outputs))
+        self.index = ReadingIndex(self.claims.claims, Measurer(self.outputs))
         groups: dict[str, list[Claim]] = {}
         for claim in self.claims.claims:
             if not claim.out_of_scope:
@@ -54,9 +57,7 @@ class Answers:
         measurement = self.pairing.measurements[claim.name]
         is_measured = measurement.output and not measurement.reason
         return (
-            self.candidates.runs.option(claim, measurement.output)
-            if is_measured and measurement.output
-            else None
+            self.index.runs.option(claim, measurement.output) if is_measured and measurement.output else None
         )
 
     def open_cells(self) -> list[Cell]:
@@ -65,26 +66,25 @@ class Answers:
     def options(self, claim: Claim) -> tuple[Option, ...]:
         state = self.state(claim)
         if isinstance(state, Option):
-            return self.candidates.of(claim, state.output)
-        return self.pairing.measurements[claim.name].candidates or self.candidates.of(claim)
+            return candidates_for(self.index, claim, state.output)
+        return self.pairing.measurements[claim.name].candidates or candidates_for(self.index, claim)
 
     def search(self, claim: Claim, text: str) -> list[Option]:
         """Every output whose key, file, heading or command has these words, or whose value starts so."""
         found = []
-        for one in self.candidates.named:
+        for one in self.index.named:
             reading = one.reading
             names = (
                 reading.key,
                 reading.file,
                 *reading.context,
-                self.candidates.commands[reading.command - 1],
+                self.index.commands[reading.command - 1],
             )
             haystack = " ".join((*names, *tokens(reading.key), f"{reading.points[-1].value:.10g}")).lower()
             found += [one] * all(word in haystack for word in text.lower().split())
-        ranked = self.candidates.ranked(claim, found[-20 * MAX_FOUND :])[:MAX_FOUND]
+        best = ranked(self.index, claim, found[-20 * MAX_FOUND :])[:MAX_FOUND]
         options = (
-            self.candidates.runs.option(claim, self.candidates.output(claim, one.reading))
-            for _, one in ranked
+            self.index.runs.option(claim, output_for(self.index, claim, one.reading)) for _, one in best
         )
         return [option for option in options if option.ours is not None]
 
@@ -93,9 +93,7 @@ class Answers:
         cells = [one for one in self.tables[cell.claim.group] if not isinstance(self.state(one.claim), str)]
         is_correction = self.state(cell.claim) is not None
         others = [one for one in cells if one is not cell and self._may_follow(one.claim, is_correction)]
-        found = extend(
-            self.candidates, cell.claim, option, [c.claim for c in cells], [c.claim for c in others]
-        )
+        found = extend(self.index, cell.claim, option, [c.claim for c in cells], [c.claim for c in others])
         parts = []
         for side, same in (("rows", "column"), ("columns", "row")):
             along = [

@@ -21,7 +21,7 @@ class Board:
     def __init__(self, answers: Answers, log_line: Callable[[Option], str]) -> None:
         self.answers = answers
         self._log_line = log_line
-        self._flags = differing(answers.candidates.commands)
+        self._flags = differing(answers.index.commands)
         self._field: Field | None = None
         self._preview: Preview | None = None
         self._options: Sequence[Option] = ()
@@ -93,7 +93,7 @@ class Board:
 
     def _ways(self, option: Option, window: int | None = None) -> dict[str, Option]:
         found: dict[str, Option] = {}
-        for way in self.answers.candidates.rivals.checkpoints(self._cell.claim, option.output, window):
+        for way in self.answers.index.rivals.checkpoints(self._cell.claim, option.output, window):
             key = (
                 "v"
                 if way.output.by

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import linecache
+import os
 import sys
 import weakref
 from types import FrameType
@@ -24,7 +24,6 @@ MAX_ROWS_OF_A_FORWARD = 512
 CALLS_FINGERPRINTED = 128
 MARK = "runwatch"
 _identity = object.__hash__  # unlike `id`, it does not call the audit hook
-_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout")
 
 
 class Model:
@@ -47,9 +46,7 @@ class _Now:
     forward: dict[str, Any] | None = None
     model: Model | None = None
     layer: nn.Module | None = None
-    random_state: list[torch.Tensor] | None = None
     forwards = 0
-    switching_mode = False
 
 
 now = _Now()
@@ -63,15 +60,8 @@ _reported: set[tuple[str, str]] = set()
 
 def install() -> None:
     after(nn.Module, "__init__", TORCH, _built)
-    patching.around(nn.Module, "train", _switching_mode, _switched_mode)
-    _watch_no_grad()
-    after(getattr(torch, "inference_mode", None), "__enter__", TORCH, _gradients_off)
     windows.on_forward, windows.on_close = _entering, _forget_forward
-    windows.on_builtin["c_call", "scaled_dot_product_attention"] = _attending
-    windows.on_builtin["c_return", "scaled_dot_product_attention"] = _attended
-    for name in _DROPOUTS:
-        losses.on_call(name, _dropout)
-    losses.on_call("batch_norm", _batch_norm)
+    os.register_at_fork(after_in_child=known.clear)
     losses.install(lambda: now.forward is not None)
 
 
@@ -91,37 +81,6 @@ def _built(_: None, module: nn.Module, *__: Any, **___: Any) -> None:
     needs: dict[str, str] = {}
     values.built_with[id(module)] = (type(module), values.expressions(given, needs), needs)
     windows.glance("module")
-
-
-def _switching_mode(*_: Any) -> bool | None:
-    if now.switching_mode:
-        return None  # one of its layers
-    now.switching_mode = True
-    return True
-
-
-def _switched_mode(_: bool) -> None:
-    now.switching_mode = False
-    growth.record_evaluations()
-    if windows.is_due(("mode", windows.stack_key())):
-        windows.look()
-
-
-def _watch_no_grad() -> None:
-    """Through what `no_grad` calls, since TorchScript compiles the source of `no_grad` itself."""
-    original = torch.set_grad_enabled.__init__
-
-    def __init__(self: Any, mode: bool) -> None:
-        original(self, mode)
-        if not (mode or patching.is_compiling() or clock.in_step):
-            TORCH.run(_gradients_off)
-
-    patching.replace(torch.set_grad_enabled, "__init__", __init__)
-
-
-def _gradients_off(*_: Any) -> None:
-    if now.forward is None and not window.left and windows.is_due(("grad", windows.stack_key(2))):
-        windows.look(windows.GLANCE)
 
 
 def model_of(module: nn.Module) -> Model | None:
@@ -172,11 +131,21 @@ def _entering(frame: FrameType) -> None:
 
 def _sequence_layer(layer: Any, frame: FrameType, forward: dict[str, Any]) -> None:
     if layer.dropout and getattr(layer, "num_layers", 2) > 1:  # applied in C
-        _mode_matters("dropout", layer.training, frame)
+        mode_matters("dropout", layer.training, frame)
     given = rows.first_tensor(list(code.arguments(frame).values()))
     time_first = given is not None and given.dim() == 3 and not getattr(layer, "batch_first", False)
     if given is not None and time_first and forward["loader"] is None and forward["batch"] == len(given):
         forward["batch"] = given.shape[1]
+
+
+def mode_matters(kind: str, active: bool, frame: FrameType, stated: bool = True) -> None:
+    if now.forward is not None and len(now.forward["modes"]) < 8:
+        entry = {"kind": kind, "active": bool(active), "stated": stated, "site": places.site(frame)}
+        if not any(
+            all(each[key] == entry[key] for key in ("kind", "active", "stated"))
+            for each in now.forward["modes"]
+        ):
+            now.forward["modes"].append(entry)
 
 
 def _begin(module: nn.Module, frame: FrameType) -> None:
@@ -262,51 +231,6 @@ def _returned(result: Any) -> None:
 
 def _forget_forward() -> None:
     now.forward = now.model = now.layer = None
-
-
-def _mode_matters(kind: str, active: bool, frame: FrameType, stated: bool = True) -> None:
-    if now.forward is not None and len(now.forward["modes"]) < 8:
-        entry = {"kind": kind, "active": bool(active), "stated": stated, "site": places.site(frame)}
-        if not any(
-            all(each[key] == entry[key] for key in ("kind", "active", "stated"))
-            for each in now.forward["modes"]
-        ):
-            now.forward["modes"].append(entry)
-
-
-def _dropout(frame: FrameType) -> None:
-    given, caller = frame.f_locals, frame.f_back
-    if isinstance(given.get("p"), (int, float)) and given["p"] > 0 and caller is not None:
-        stated = True
-        if given.get("training") and now.layer is not None and not now.layer.training:
-            # `training` defaults to True, and only the call's own text tells whether that was meant.
-            line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
-            stated = "True" in line or "training" in line or line.count("(") != line.count(")")
-        _mode_matters("dropout", bool(given.get("training")), frame, stated)
-
-
-def _random_state() -> list[torch.Tensor]:
-    on_gpu = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-    return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if on_gpu else [])]
-
-
-def _attending(*_: Any) -> None:
-    now.random_state = _random_state() if now.forward is not None and len(now.forward["modes"]) < 2 else None
-
-
-def _attended(frame: FrameType, _: Any) -> None:
-    """The arguments of a function written in C cannot be seen, but attention draws numbers only to drop."""
-    if (
-        now.random_state
-        and now.layer is not None
-        and not all(map(torch.equal, now.random_state, _random_state()))
-    ):
-        _mode_matters("dropout", True, frame, stated=now.layer.training)
-
-
-def _batch_norm(frame: FrameType) -> None:
-    if frame.f_locals.get("running_mean") is not None:
-        _mode_matters("batch norm", bool(frame.f_locals.get("training")), frame)
 
 
 def _watch_calls(kind: Any) -> None:

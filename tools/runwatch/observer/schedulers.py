@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from . import optimizers, places, values
+from . import optimizers, places, progress, values
 from .log import emit, serial
 from .patching import TORCH, after
 
@@ -36,7 +36,7 @@ def install() -> None:
     module = torch.optim.lr_scheduler
     for kind in (getattr(module, "LRScheduler", None) or module._LRScheduler, module.ReduceLROnPlateau):
         after(kind, "__init__", TORCH, _built)
-    optimizers.on_report.append(_report)
+    progress.on_report.append(_report)
     for inherited in (_known, _every):
         os.register_at_fork(after_in_child=inherited.clear)
 

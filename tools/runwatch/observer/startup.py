@@ -24,8 +24,22 @@ def _watch_torch(torch: ModuleType) -> None:
     if tuple(int(number) for number in torch.__version__.split(".")[:2]) < OLDEST_TORCH:
         TORCH.step_aside(f"it needs torch 1.7 or later, and this is {torch.__version__}")
         return
-    from . import checkpoints, compiler, loaders, models, optimizers, schedulers
+    from . import (
+        backward,
+        checkpoints,
+        compiler,
+        gradients,
+        loaders,
+        models,
+        modes,
+        optimizers,
+        progress,
+        schedulers,
+        steps,
+        trained_rows,
+    )
 
-    for part in (models, optimizers, schedulers, loaders, checkpoints, compiler):
+    training = (optimizers, steps, backward, gradients, trained_rows, progress, schedulers)
+    for part in (models, modes, *training, loaders, checkpoints, compiler):
         part.install()
-    optimizers.on_report.append(options.record_mentions_early)
+    progress.on_report.append(options.record_mentions_early)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mean
 
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates import Candidates
+from paperlab.drafting.candidates.index import ReadingIndex
 from paperlab.drafting.guards import readings
 from paperlab.drafting.guards.contradictions import contradiction
 from paperlab.drafting.guards.final_point import FinalPointGuard
@@ -29,15 +29,15 @@ class Guards:
         self,
         quantities: Sequence[Quantity],
         found: Mapping[str, Measurement],
-        candidates: Candidates,
+        index: ReadingIndex,
         plan: Plan | None,
         root: Path | None,
         preparation: Sequence[RunBehaviour],
     ) -> None:
-        file, runs = plan.file if plan else "", candidates.runs
+        file, runs = plan.file if plan else "", index.runs
         prose = [passage.text for passage in plan.passages] if plan else []
         self._source = (Texts(root, {}).read(file) if root and file else "") or ""
-        self._candidates = candidates
+        self._index = index
         self._columns: dict[tuple[str, str], list[Claim]] = defaultdict(list)
         for claim in (one for one in quantities if isinstance(one, Claim)):
             self._columns[claim.group, claim.metric].append(claim)
@@ -46,8 +46,8 @@ class Guards:
             parse_name(one.metric) for one in quantities if not getattr(one, "unread", False)
         )
         self._shared = readings.shared_outputs(quantities, found)
-        self._behaviour = BehaviourGuard(candidates, root, prose, preparation)
-        self._rivals = RivalGuard(quantities, found, candidates, prose, self._source)
+        self._behaviour = BehaviourGuard(index, root, prose, preparation)
+        self._rivals = RivalGuard(quantities, found, index, prose, self._source)
         self._final_point = FinalPointGuard(runs, prose)
         self._unread = UnreadWordsGuard(quantities, found, self._source, self._is_plan)
         self._said = cache(lambda seed, command: LogWords(runs.outputs[seed], command, preparation))
@@ -59,7 +59,7 @@ class Guards:
         if quantity.name in self._shared or measurement.reason:
             return self._shared.get(quantity.name, ""), None
         if doubt := (
-            readings.doubt_about(quantity, measurement, self._candidates.runs)
+            readings.doubt_about(quantity, measurement, self._index.runs)
             or readings.other_rate(quantity, measurement, self._source)
             or readings.change_from_a_row(
                 quantity, measurement, self._columns[quantity.group, quantity.metric]
@@ -67,7 +67,7 @@ class Guards:
             or self._behaviour.doubt_about(quantity, measurement)
         ):
             return doubt, None
-        if summary := readings.own_summary(quantity, measurement, self._candidates.runs):
+        if summary := readings.own_summary(quantity, measurement, self._index.runs):
             return (
                 f"Its series skips steps, and may miss the best. The run also gives `{summary.key}`.",
                 summary,
@@ -86,7 +86,7 @@ class Guards:
 
     def _lacks_a_word(self, quantity: Quantity, measurement: Measurement) -> bool:
         """As `f1` does for "Macro F1"."""
-        own = self._candidates.named_as(next(iter(measurement.samples.values())).reading)
+        own = self._index.named_as(next(iter(measurement.samples.values())).reading)
         words = (word for word in parse_name(quantity.metric).words if word.isalpha() and word != "mean")
         return any(own.likeness(word) < 0.5 for word in words)
 
@@ -94,9 +94,7 @@ class Guards:
         if not isinstance(claim, Claim) or claim.key:  # the plan itself says which output it is
             return ""
         samples = measurement.samples
-        own = self._candidates.named_as(
-            (samples.get(self._candidates.seed) or next(iter(samples.values()))).reading
-        )
+        own = self._index.named_as((samples.get(self._index.seed) or next(iter(samples.values()))).reading)
         for seed, sample in samples.items():
             said = self._said(seed, sample.reading.command)
             if doubt := contradiction(claim, own, said) or self._unread.doubt_about(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from paperlab.claims.schema import Claim
-from paperlab.drafting.candidates import Named
+from paperlab.drafting.candidates.index import Named
 from paperlab.drafting.guards.log_words import LogWords, Remark, Words, is_from_a_log, remark_of
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.drafting.pairing.dataset_names import names_in

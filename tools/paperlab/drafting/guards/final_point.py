@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates import speaks_of_a_window
+from paperlab.drafting.candidates.series import speaks_of_a_window
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.judging.classes import Class, by_distance
 from paperlab.measuring.follow import Measurer, metric_of

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates import is_noisy
+from paperlab.drafting.candidates.series import is_noisy
 from paperlab.drafting.likeness import likeness
 from paperlab.drafting.pairing.scaling import agree
 from paperlab.judging.classes import Class, by_distance

@@ -8,7 +8,9 @@ from functools import cached_property
 
 from paperlab.claims.flags import SCRIPT, settings_of
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates import Candidates, Named, labels_of
+from paperlab.drafting.candidates.index import Named, ReadingIndex, labels_of
+from paperlab.drafting.candidates.outputs import output_for
+from paperlab.drafting.candidates.ranking import ranked
 from paperlab.drafting.guards import numbered
 from paperlab.drafting.guards.readings import borrows_its_metric
 from paperlab.drafting.likeness import tokens
@@ -29,14 +31,14 @@ class RivalGuard:
         self,
         quantities: Sequence[Quantity],
         found: Mapping[str, Measurement],
-        candidates: Candidates,
+        index: ReadingIndex,
         prose: Sequence[str],
         source: str,
     ) -> None:
-        self._candidates, self._source = candidates, source
+        self._index, self._source = index, source
         self._sentences = [one for text in prose for one in sentences(text)]
         self._samples = {
-            one.name: sample for one in quantities if (sample := found[one.name].samples.get(candidates.seed))
+            one.name: sample for one in quantities if (sample := found[one.name].samples.get(index.seed))
         }
         taken = [sample for sample in self._samples.values() if not borrows_its_metric(sample.reading)]
         self._taken = {id(sample.reading) for sample in taken}
@@ -50,7 +52,7 @@ class RivalGuard:
         self._metrics = {parse_name(one.metric).metric for one in quantities}
         self._exact = {one.name for one in quantities if _is_the_papers(one, found[one.name])}
         self._by_command: dict[int, list[Named]] = defaultdict(list)
-        for one in candidates.named:
+        for one in index.named:
             self._by_command[one.reading.command].append(one)
 
     def rival_of(self, claim: Quantity) -> tuple[str, Reading | None]:
@@ -58,7 +60,7 @@ class RivalGuard:
         sample = self._samples.get(claim.name)
         if sample is None or claim.key or not isinstance(claim, Claim):
             return "", None
-        own = self._candidates.named_as(sample.reading)
+        own = self._index.named_as(sample.reading)
         nearby = self._by_command[sample.reading.command][-MAX_SEARCHED:]
         readings = [one.reading for one in nearby]
         doubt, rival = numbered.rival_of(claim, sample.reading, readings, self._taken, self._labels)
@@ -77,10 +79,10 @@ class RivalGuard:
         sample = self._samples.get(claim.name)
         if sample is None or claim.key or not isinstance(claim, Claim):
             return "", None
-        own = self._candidates.named_as(sample.reading)
+        own = self._index.named_as(sample.reading)
         others = [
             one
-            for one in self._candidates.named[-MAX_SEARCHED:]
+            for one in self._index.named[-MAX_SEARCHED:]
             if _could_answer(sample, own, one)
             and id(one.reading) not in self._taken
             and self._is_free(one.reading, sample)
@@ -90,13 +92,13 @@ class RivalGuard:
         beside = set(parse_name(claim.metric).words) - {"mean"}
         if is_plan and not self._has_prose and beside <= _words(own) <= asked:
             others = [one for one in others if _words(one) <= _words(own) or not one.reading.finite]
-        for _, other in self._candidates.ranked(claim, others)[:1]:
+        for _, other in ranked(self._index, claim, others)[:1]:
             return f"The run also gives `{other.reading.key}`, which no claim accounts for.", other.reading
         return "", None
 
     def _quoted_elsewhere(self, claim: Claim, sample: Sample, own: Named) -> tuple[str, Reading | None]:
         """A script that draws a figure or a table may have the paper's numbers typed into it."""
-        for other in reversed(self._candidates.named[-MAX_SEARCHED:]) if claim.name in self._exact else ():
+        for other in reversed(self._index.named[-MAX_SEARCHED:]) if claim.name in self._exact else ():
             if (
                 other.reading.command not in self._answering
                 and _measure_the_same(own, other)
@@ -156,8 +158,8 @@ class RivalGuard:
     def _is_echo(self, claim: Claim, own: Named, other: Named) -> bool:
         if claim.name not in self._exact or other.split not in (own.split, "", "test"):
             return False
-        runs = self._candidates.runs
-        theirs = runs.measure(claim, self._candidates.output(claim, other.reading)).samples.values()
+        runs = self._index.runs
+        theirs = runs.measure(claim, output_for(self._index, claim, other.reading)).samples.values()
         is_plainer = set(other.key) < set(own.key) and other.reading.count == 1
         return len({one.raw for one in theirs}) > 1 or (len(self._exact) > 1 and is_plainer)
 
@@ -192,8 +194,8 @@ class RivalGuard:
 
     def _elsewhere(self, sample: Sample, own: Named) -> tuple[str, Reading | None]:
         """A later script that answers no claim is there for a reason, which may be to give this number."""
-        script = settings_of(self._candidates.commands[sample.reading.command - 1]).get(SCRIPT)
-        for command, line in enumerate(self._candidates.commands, 1):
+        script = settings_of(self._index.commands[sample.reading.command - 1]).get(SCRIPT)
+        for command, line in enumerate(self._index.commands, 1):
             if (
                 command <= sample.reading.command
                 or command in self._answering

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from paperlab.claims.flags import SCRIPT, settings_of
 from paperlab.claims.schema import Quantity
-from paperlab.drafting.candidates import Candidates
+from paperlab.drafting.candidates.crashes import may_answer
+from paperlab.drafting.candidates.index import ReadingIndex
 from paperlab.measuring.measurement import Measurement, Sample
 from paperlab.outputs.file_kinds import DELIMITED, LOGS
 from paperlab.outputs.reading import Outputs, RunBehaviour
@@ -27,13 +28,13 @@ _PICKLED_FLOAT = re.compile(rb"G([\x3f\x40].{7})", re.DOTALL)
 class BehaviourGuard:
     def __init__(
         self,
-        candidates: Candidates,
+        index: ReadingIndex,
         root: Path | None,
         prose: Sequence[str],
         preparation: Sequence[RunBehaviour],
     ) -> None:
         self._preparation = preparation
-        self._candidates, self._root = candidates, root
+        self._index, self._root = index, root
         self._stated = numbers_in(" ".join(prose))
         self._numbers = cache(self._numbers_of)
         self._old_files = cache(self._old_files_of)
@@ -41,7 +42,7 @@ class BehaviourGuard:
 
     def doubt_about(self, quantity: Quantity, measurement: Measurement) -> str:
         for seed, sample in measurement.samples.items():
-            run = self._candidates.runs.outputs[seed]
+            run = self._index.runs.outputs[seed]
             if doubt := (
                 self._near_a_crash(quantity, sample, run)
                 or self._mishap(seed, sample.reading.command)
@@ -60,12 +61,12 @@ class BehaviourGuard:
                 continue
             if failed < own:
                 return f"It comes after `{line}` crashed, and may rest on that."
-            if self._candidates.may_answer(failed, quantity, sample.reading):
+            if may_answer(self._index, failed, quantity, sample.reading):
                 return f"`{line}` crashed after it, and might have given the final number."
         return ""
 
     def _mishap_of(self, seed: int | None, command: int) -> str:
-        run = self._candidates.runs.outputs[seed]
+        run = self._index.runs.outputs[seed]
         made = {name for did in (*self._preparation, *run.conduct.values()) for name in did.written}
         made |= {str(folder) for name in made for folder in PurePosixPath(name).parents}
         for did in (*self._preparation, *map(run.conduct.__getitem__, _leading_to(run, command))):
@@ -93,7 +94,7 @@ class BehaviourGuard:
 
     def _old_files_of(self, seed: int | None, command: int) -> list[tuple[str, bool]]:
         """The workspace's files that a run read but could have done without, or wrote to as well."""
-        run = self._candidates.runs.outputs[seed]
+        run = self._index.runs.outputs[seed]
         written = {name for number, did in run.conduct.items() if number <= command for name in did.written}
         found = []
         for number in _leading_to(run, command):

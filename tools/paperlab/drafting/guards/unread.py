@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates import Named
+from paperlab.drafting.candidates.index import Named
 from paperlab.drafting.guards.contradictions import is_named
 from paperlab.drafting.guards.log_words import LogWords, Remark, Words, is_from_a_log, plain_words
 from paperlab.drafting.likeness import tokens
