@@ -234,3 +234,11 @@ def test_given_commands_replace_typed_ones_without_losing_them(tmp_path):
     give_commands(Texts(tmp_path), ["python b.py"])
     assert '# replaced: run = "python train.py --mine' in path.read_text()
     assert "a.py" not in path.read_text()
+
+
+def test_a_section_that_lost_its_last_entry_can_be_filled_again(tmp_path):
+    refresh(tmp_path)
+    assert refresh(tmp_path, "Nothing yet.").claims.claims == ()
+    opened = refresh(tmp_path)
+    assert [claim.name for claim in opened.claims.claims] == [MLP, CNN]
+    assert [command.run for command in opened.claims.commands] == ["python train.py --seed {seed}"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import tomlkit
-from tomlkit.items import Item, Table
+from tomlkit.items import AoT, Item, Table
 
 from paperlab.claims import seals
 from paperlab.claims.parsing import parse_claims
@@ -56,7 +56,8 @@ class Editor:
         table = tomlkit.table()
         table.update({key: _item(value) for key, value in fields_of(entry).items()})
         table.add(tomlkit.nl())
-        if section not in self._document:
+        if not isinstance(self._document.get(section), AoT):
+            self._document.pop(section, None)  # a section that lost its last entry reads `name = []`
             self._document[section] = tomlkit.aot()
         place = len(self.entries(section)) if at is None else at
         self._tables(section).insert(place, table)
