@@ -737,6 +737,19 @@ def test_what_the_code_does_on_purpose_is_no_bug(project):
     assert [(bug["target"], bug["message"]) for bug in bugs(project.report().data)] == []
 
 
+def test_a_folder_that_holds_only_a_script_can_be_watched(project):
+    script = """
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+        for _ in range(30):
+            model(torch.randn(16, 2)).square().mean().backward()
+            optimizer.step()
+    """
+    project.write("train.py", script)
+    result = probes.report_findings(project.context, path=".", mutation=False, run=["python train.py"])
+    assert [bug["kind"] for bug in bugs(result.data)] == ["gradients-never-zeroed"]
+
+
 def test_a_watched_command_gives_findings_and_examples(project):
     project.write("model.py", LANGUAGE_MODEL.partition("class Talker")[0])
     script = """

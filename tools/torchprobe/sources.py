@@ -22,6 +22,7 @@ from torchprobe.contracts.notebooks import notebook_source
 from torchprobe.draft import CONTRACTS
 from torchprobe.searches import said_in
 
+_SCRIPT = "It is a script: it defines no class or function."
 MAX_FILES = 2000
 MAX_FILE_BYTES = 4 * 2**20
 _SKIPPED_FOLDERS = {"__pycache__", "site-packages", "node_modules", "tests", "venv", "build", "dist"}
@@ -213,7 +214,7 @@ def _why_skipped(tree: ast.Module) -> str:
     subclasses = any(isinstance(node, ast.ClassDef) and node.bases for node in tree.body)
     uses_torch = "torch" in _imports(tree)[0]
     if not _defined(tree):
-        return "It is a script: it defines no class or function." if uses_torch else ""
+        return _SCRIPT if uses_torch else ""
     return "" if uses_torch or subclasses else "It does not import torch."
 
 
@@ -258,6 +259,10 @@ def scan(path: Path, only: str | None, project: Path, out: Path) -> tuple[list[S
         if len(files) > MAX_FILES:
             raise InputError(f"{path} has over {MAX_FILES:,} Python files. Name one of its subfolders.")
         sources, skipped = among(files, only, project)
+        # A folder of nothing but scripts is taken as if they had been named, so that --run can watch them.
+        sources = sources or [
+            _located(file, _parsed(file), project) for file, why in skipped if why == _SCRIPT
+        ]
         if not sources:
             wanted = f"no class or function called {only}" if only else "no Python file that uses PyTorch"
             raise InputError(f"{path} has {wanted}. Name the file or folder that holds your model.")
