@@ -65,7 +65,13 @@ def add_inputs(parser: Parser, inputs: Sequence[Input]) -> None:
 def parser_for(agent: Agent) -> Parser:
     parser = Parser(f"orchestrate --agent {agent.name}".replace("%", "%%"), add_help=False)
     add_inputs(parser, agent.inputs)
-    parser.add_argument("task words", nargs="*", metavar="TASK", default=[], help="what to tell the model")
+    parser.add_argument(
+        "task words",
+        nargs="*",
+        metavar="TASK",
+        default=[],
+        help="instructions for the language model, if you use one",
+    )
     return parser
 
 
@@ -158,7 +164,7 @@ def flag_of(each: Input) -> str:
 def _help(each: Input) -> str:
     """The file says what an input does, and the flag of one that is on by default turns it off."""
     return (
-        f"do without {each.help}"
+        f"skip {each.help}"
         if each.help and flag_of(each) == f"--no-{each.name.replace('_', '-')}"
         else each.help
     )

@@ -14,7 +14,7 @@ from toolbelt.tool import Context, Result
 
 
 def _agents(arguments: Namespace, flags: Namespace) -> Result:
-    """List the agents, and what is wrong with any file."""
+    """List the agents, and any mistakes in their files."""
     roster = examine(arguments.paths) if arguments.paths else discover(Path.cwd())
     return Result(roster_text(roster), roster.to_json(), exit_code=2 if roster.errors else 0)
 

@@ -25,9 +25,9 @@ from toolbelt.tool import Result
 
 _OWN_COMMANDS = {"agents": AGENTS, "can": CAN, "doctor": DOCTOR}
 _OWN_COMMANDS |= {"install": INSTALL, "uninstall": UNINSTALL, "mcp": MCP}
-_USAGE = """orchestrate [FLAGS]                       chat
+_USAGE = """orchestrate [FLAGS]                        open the chat
        orchestrate --agent NAME INPUT... [FLAGS]  run one agent
-       orchestrate COMMAND ... [FLAGS]"""
+       orchestrate COMMAND ... [FLAGS]            run one of the commands below"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

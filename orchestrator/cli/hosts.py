@@ -17,7 +17,7 @@ _DONE = {"create": "created", "update": "updated", "remove": "removed", "keep": 
 
 
 def _install(arguments: Namespace, flags: Namespace) -> Result:
-    """Give Claude Code or opencode our agents and their tools."""
+    """Add the agents and their tools to Claude Code or opencode."""
     from orchestrator.hosts.install import HOSTS, plan_install
 
     host = HOSTS[arguments.host]
@@ -26,7 +26,7 @@ def _install(arguments: Namespace, flags: Namespace) -> Result:
 
 
 def _uninstall(arguments: Namespace, flags: Namespace) -> Result:
-    """Take back what `install` wrote, and nothing else."""
+    """Remove what `install` added to Claude Code or opencode."""
     from orchestrator.hosts.install import HOSTS, plan_uninstall
 
     plan = plan_uninstall(HOSTS[arguments.host], None if arguments.user else Path.cwd())
@@ -52,7 +52,7 @@ def _carry_out(plan: "Plan", dry_run: bool, closing: str) -> Result:
 def _host_arguments(parser: Parser) -> None:
     parser.add_argument("host", choices=("claude", "opencode"))
     parser.add_argument("--user", action="store_true", help="for all your projects, not only this one")
-    parser.add_argument("--dry-run", action="store_true", help="show the changes, and make none")
+    parser.add_argument("--dry-run", action="store_true", help="show the changes without making them")
 
 
 def _mcp(arguments: Namespace, flags: Namespace) -> None:

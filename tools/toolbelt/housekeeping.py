@@ -8,8 +8,8 @@ from toolbelt.tool import Context, Result, tool
 @tool("edit", subject="workspace")
 def prune_runs(
     context: Context,
-    workspace: Annotated[str, "The workspace's path, or its name under ./workspace/."],
-    dry_run: Annotated[bool, "Only say what would be removed."] = False,
+    workspace: Annotated[str, "a folder, or a name under ./workspace/"],
+    dry_run: Annotated[bool, "only say what would be removed"] = False,
 ) -> Result:
     """Remove the recorded runs that a workspace's report does not need."""
     from paperlab.pruning import in_units, prune

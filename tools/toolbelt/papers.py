@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from toolbelt.access import shown, writable
 from toolbelt.tool import IMAGE_TYPES, Context, Result, tool
 
-Workspace = Annotated[str, "A folder, a git URL, or a name under ./workspace/."]
+Workspace = Annotated[str, "a folder, a git URL, or a name under ./workspace/"]
 Seeds = Annotated[list[int] | None, "The seeds to run; leave out for the usual ones."]
 MAX_OUTPUTS = 40
 Section = Literal["summary", "figures", "code", "differences", "conclusion"]
@@ -14,10 +14,10 @@ Section = Literal["summary", "figures", "code", "differences", "conclusion"]
 @tool("edit", subject="name")
 def init_workspace(
     context: Context,
-    name: Annotated[str, "The new workspace's name."],
-    example: Annotated[str | None, "Start from a real paper: mnist1d or amsgrad."] = None,
+    name: Annotated[str, "the new folder's name"],
+    example: Annotated[str | None, "start from a worked example: mnist1d or amsgrad"] = None,
 ) -> Result:
-    """Lay out a new paper workspace in ./workspace/."""
+    """Make a folder for a paper's code and plan, in ./workspace/."""
     from paperlab import scaffold, workspace
 
     parent = writable(context, "workspace")
@@ -154,7 +154,7 @@ def write_report(
 def verify_report(
     context: Context,
     workspace: Workspace,
-    rerun: Annotated[bool, "Also run every seed again, and compare the numbers."] = False,
+    rerun: Annotated[bool, "also run every seed again, and compare the numbers"] = False,
 ) -> Result:
     """Check a replication report against its records and sources."""
     from paperlab import summary
