@@ -41,6 +41,8 @@ class FileReport:
     """How the pins ended that stood in the folder before this run."""
     checked: object = None
     """The state of the suite's files when they were last held against the code."""
+    written: object = None
+    """What was last written, and how the file then stood, so that later steps need not write it again."""
 
 
 @dataclass
@@ -209,7 +211,8 @@ def write_suites(reports: Sequence[FileReport], codebase: Codebase, keep_graded:
 
     with ThreadPoolExecutor(usable_cores()) as pool:  # most of the time is ruff's
         for report, text in zip(tested, pool.map(text_of, tested), strict=True):
-            _write_suite(report, text, shared, codebase, keep_graded)
+            if not report.suite or report.written != (text, fingerprint([report.suite])):
+                _write_suite(report, text, shared, codebase, keep_graded)
 
 
 def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase, keep_graded: bool) -> None:
@@ -220,6 +223,7 @@ def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase
         report.outcomes |= {result.node.partition("::")[2]: result.outcome for result in report.pins}
     else:
         report.suite, report.edited = files.write(report.source, out, report.stem, text, report.draft)
+        report.written = text, fingerprint([report.suite])
         if report.suite not in report.edited:
             tests = ((g, test) for v in report.verdicts for g in v.target.groups for test in g.tests)
             pins = [

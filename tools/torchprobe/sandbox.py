@@ -106,9 +106,9 @@ class Sandbox:
             )
             write_file(results, "")
             # Each step inside has its own limit, so that one that hangs does not end the others.
-            call = self.call(("-m", f"torchprobe.inside.{program}", str(request)), _DAY)
+            call = self.call(("-m", module := f"torchprobe.inside.{program}", str(request)), _DAY)
             common = contracts_beside(Path(file) for entry in entries for file in entry.get("suites", ()))
-            done = warm.run(replace(call, common=common), self.environment, self.job)
+            done = warm.run(replace(call, common=common, preload=[module]), self.environment, self.job)
             lines = read_text(inside(folder.parent, results), MAX_RESULT_BYTES).split("\n")[:-1]
         if done.stopped == "memory" or done.stopped == "output":
             why = (

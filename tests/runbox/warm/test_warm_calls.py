@@ -218,3 +218,12 @@ def test_a_common_file_is_compiled_ahead_under_its_own_name_and_follows_edits(sc
         assert script(source.format(name), common=[file]).output == f"{value} {file} False\n"
     file.write_text("def f(")
     assert "SyntaxError" in script(source.format("first"), common=[file]).output
+
+
+def test_our_own_modules_are_imported_once_for_all_calls(python, tmp_path):
+    package = tmp_path / "elsewhere" / "ours"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("import os\nIMPORTED_IN = os.getpid()")
+    (package / "show.py").write_text("import os, ours\nprint(ours.IMPORTED_IN == os.getppid())")
+    finished = python("-m", "ours.show", packages=[package], preload=["ours.show"])
+    assert finished.output == "True\n"

@@ -29,6 +29,8 @@ class Call:
     """Seconds, not counting the worker's start. None takes the job's limit."""
     common: Sequence[Path] = ()
     """Large Python files that many calls import. The worker compiles each text once, and runs none."""
+    preload: Sequence[str] = ()
+    """Modules of `packages`, which the worker imports once for all calls. Never a user's."""
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ class Worker:
             "cwd": str(call.cwd),
             "packages": [str(folder) for folder in call.packages],
             "common": [str(file) for file in call.common],
+            "preload": list(call.preload),
             "env": {name: value for name, value in call.env.items() if is_read_late(name)},
             "seconds": seconds,
             "memory_bytes": self._memory,

@@ -22,24 +22,12 @@ from torchprobe.inside.loading import Source
 
 MAX_RESTARTS = 5
 MAX_SHRUNK = 12
-PYTEST_OPTIONS = ["-p", "no:cacheprovider", "-p", "no:warnings", "-p", "no:faulthandler", "-p", "no:logging"]
-PYTEST_OPTIONS += [
-    "-p",
-    "no:unraisableexception",
-    "-p",
-    "no:threadexception",
-    "-p",
-    "no:terminal",
-    "-p",
-    "no:junitxml",
-]
-PYTEST_OPTIONS += [
-    "--assert=plain",
-    "--capture=no",
-    "--noconftest",
-    "--import-mode=importlib",
-    "-c",
-    "/dev/null",
+_UNUSED_PLUGINS = (
+    "cacheprovider faulthandler junitxml logging terminal threadexception unraisableexception warnings"
+)
+PYTEST_OPTIONS = [
+    *(f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS.split()),
+    *("--assert=plain", "--capture=no", "--noconftest", "--import-mode=importlib", "-c", "/dev/null"),
 ]
 
 
@@ -47,11 +35,8 @@ class Recorder:
     """A pytest plugin that reports how each test ends."""
 
     def __init__(self, request: Mapping[str, Any], source: Source, done: set[str]) -> None:
-        self.results, self.seconds, self.curious = (
-            Path(request["results"]),
-            request["seconds"],
-            request["diagnose"],
-        )
+        self.results = Path(request["results"])
+        self.seconds, self.diagnose = request["seconds"], request["diagnose"]
         self.source, self.done = source, done
         self.owns = loading.ownership(source)
         self.raised: BaseException | None = None
@@ -84,15 +69,17 @@ class Recorder:
         report(self.results, file=self.source["file"], started=item.nodeid)
         # Only the tests that a model adds need proof that they reach the code, wherever in the project.
         log = LineLog(self.owns if item.cls is None else self.source["file"].__eq__)
-        # Tracing slows pytest's own steps, which run none of the user's code unless there are fixtures.
+        # Tracing is slow. The lines of our own tests are counted when they are drafted, and not again.
+        tracing = log if self.diagnose or item.cls is None else contextlib.nullcontext()
+        # pytest's own steps run none of the user's code unless there are fixtures.
         has_fixtures = not set(item.fixturenames) <= {"row"}
-        self.watcher = contextlib.nullcontext() if has_fixtures else log
-        with log if has_fixtures else contextlib.nullcontext():
+        self.watcher = contextlib.nullcontext() if has_fixtures else tracing
+        with tracing if has_fixtures else contextlib.nullcontext():
             ending = self._run(item, nextitem)
         self.watcher = contextlib.nullcontext()
         ending.ran_source = item.cls is not None or bool(log.lines)
         ending.lines = [line for file, line in log.lines if file == self.source["file"]]
-        if ending.outcome == "failed" and self.curious and ending.error != "OutOfTime":
+        if ending.outcome == "failed" and self.diagnose and ending.error != "OutOfTime":
             self.watcher = clues = CluesOfATest(self.owns)
             self._run(item, nextitem)
             self.watcher, ending.clues = contextlib.nullcontext(), clues.found

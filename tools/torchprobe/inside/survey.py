@@ -22,6 +22,9 @@ from torchprobe.inside.isolation import OutOfTime, each_isolated, isolated, repo
 from torchprobe.inside.loading import Source
 from torchprobe.inside.targets import known_of
 
+# At import, so that the warm worker loads the checks once for all calls.
+_TOPICS = {topic.title: topic.validates for topic in topics()}
+
 
 def _group(subject: Subject) -> Group:
     """A test class with no tests yet."""
@@ -126,7 +129,7 @@ def main() -> None:
     # The checks use more patterns than Python keeps compiled.
     vars(re)["_MAXCACHE"] = 8192
     surveyor = Surveyor(request)
-    report(surveyor.results, topics={topic.title: topic.validates for topic in topics()})
+    report(surveyor.results, topics=_TOPICS)
     loading.for_each_source(request, surveyor.read_apart)
 
 

@@ -66,6 +66,8 @@ def _take_on(request: dict[str, Any]) -> None:
     folders = launch.import_folders(pythonpath)
     if preload.is_hidden_by([launch.first_import_folder(request["args"]), *folders]):
         os.execv(sys.executable, [sys.executable, *request["cold_args"]])
+    for module in request["preload"]:
+        sys.modules.pop(module, None)  # `-m` warns of a module that is already imported
     sys.path[:0] = folders
     importlib.invalidate_caches()
     bytecode.use_compiled()

@@ -19,7 +19,7 @@ def main() -> None:
 
 def launch(args: Sequence[str], packages: Sequence[str]) -> None:
     bytecode.distrust_stale_caches()
-    sys.meta_path.insert(0, _PackageFinder(packages))
+    sys.meta_path.insert(0, PackageFinder(packages))
     sys.path.insert(0, first_import_folder(args))
     if args[0] == "-m":
         sys.argv = list(args[1:])
@@ -37,7 +37,7 @@ def import_folders(pythonpath: str) -> list[str]:
     return [str(Path(folder).absolute()) for folder in pythonpath.split(os.pathsep) if folder]
 
 
-class _PackageFinder:
+class PackageFinder:
     """Finds the given packages, and nothing that lies beside them."""
 
     def __init__(self, folders: Sequence[str]) -> None:

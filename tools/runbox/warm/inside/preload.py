@@ -1,11 +1,14 @@
 """Imports the slow libraries once, in a way that leaves the process safe to fork."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import os
 import sys
 from pathlib import Path
+
+from .launch import PackageFinder
 
 # Optimizers import torch._dynamo. The rest are what pytest and assert_close load on first use.
 _MODULES = ("torch", "torch._dynamo", "torch.testing", "pytest", "pdb", "unittest.mock")
@@ -23,6 +26,14 @@ def load() -> None:
     # Without this, each fork's first collection would copy every page of those libraries.
     gc.freeze()
     gc.enable()
+
+
+@functools.cache
+def load_ours(module: str, packages: tuple[str, ...]) -> None:
+    sys.meta_path.insert(0, finder := PackageFinder(packages))
+    _try_import(module)
+    sys.meta_path.remove(finder)
+    gc.freeze()
 
 
 def _try_import(name: str) -> None:

@@ -118,6 +118,8 @@ class _Server:
 
     def _start(self, request: dict[str, Any]) -> None:
         bytecode.compile_ahead(request["common"])
+        for module in request["preload"]:
+            preload.load_ours(module, tuple(request["packages"]))
         reader, writer = os.pipe()
         temporary = tempfile.mkdtemp(prefix="")
         with warnings.catch_warnings():
