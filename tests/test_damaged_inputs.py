@@ -62,7 +62,7 @@ def commands(file):
 
 
 def notebook(file):
-    return sources.find(file, None, file.parent, file.parent / "tests") and imports.source_of(file)
+    return sources.scan(file, None, file.parent, file.parent / "tests")[0] and imports.source_of(file)
 
 
 READERS = {

@@ -13,6 +13,7 @@ from probe_projects import SAMPLES, Project, bugs
 from runbox.errors import InputError
 from toolbelt import probes
 from torchprobe import dismissals
+from torchprobe.answer import formats
 
 BLOCK = """
 class Block(nn.Module):
@@ -222,3 +223,15 @@ def test_sarif_and_junit_hold_the_bugs_and_the_changes(project, run):
     assert int(suite.get("failures")) == len(suite.findall(".//failure")) == result["tests"]["failed"] > 1
     assert int(suite.get("tests")) == len(suite) == sum(result["tests"].values())
     assert "is no earlier --sarif file" in run("my model.py", "--sarif", "my model.py")["error"]
+
+
+def test_a_new_format_is_one_module(project, run, tmp_path, monkeypatch):
+    module = 'SUFFIX, MARK = ".txt", "Verdict"\nrender = lambda answer: f"Verdict: {answer.headline}"\n'
+    (tmp_path / "headline.py").write_text(module)
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    project.write("model.py", BLOCK)
+    assert run("model.py", "--export", "out/a.txt", "--export", "out/b.xml")["exit"] == 0
+    assert (project.folder / "out/a.txt").read_text().startswith("Verdict: No bug")
+    assert ElementTree.parse("out/b.xml").find("testsuite") is not None
+    assert ".xml, .sarif, .txt" in run("model.py", "--export", "a.csv")["error"]
+    assert "both name" in run("model.py", "--sarif", "a.xml", "--export", "a.xml")["error"]

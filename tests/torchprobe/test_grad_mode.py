@@ -73,4 +73,5 @@ def test_it_reaches_the_answer_as_one_bug(shared_folder):
     project.write("model.py", code)
     (bug,) = bugs(project.report().data)
     assert bug["kind"] == "autograd"
+    assert "def forward" in (project.folder / "model.py").read_text().splitlines()[bug["line"] - 1]
     assert "switches gradients back on" in bug["message"]

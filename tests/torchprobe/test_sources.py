@@ -13,7 +13,7 @@ def lay_out(folder, files):
 
 
 def find(folder, path, only=None):
-    return sources.find(folder / path, only, folder, folder / "tests")
+    return sources.scan(folder / path, only, folder, folder / "tests")[0]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
 """Joins test-architect's tools to `torchprobe`: their paths, the watched run, and the user's say on a fix."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from runbox.errors import InputError
-from runbox.files import write_file
 from toolbelt import access
 from toolbelt.tool import Context
 from torchprobe import codebase, scoring, sources
+from torchprobe.answer import formats
 from torchprobe.answer.answer import Answer, Watched
 from torchprobe.codebase import Codebase
 from torchprobe.draft import Place, Sighting
@@ -53,7 +52,7 @@ def _sightings(watched: "watching.Watched") -> Iterator[Sighting]:
             )
 
 
-def _seen(watched: "watching.Watched") -> Watched:
+def _summary(watched: "watching.Watched", code: Codebase) -> Watched:
 
     findings = [
         Finding(
@@ -68,7 +67,9 @@ def _seen(watched: "watching.Watched") -> Watched:
         )
         for one in watched.findings
     ]
-    return Watched(findings, watched.ran, watched.text(), watched.view(), watched.data())
+    return Watched(
+        list(map(code.addressed, findings)), watched.ran, watched.text(), watched.view(), watched.data()
+    )
 
 
 def _watched(context: Context, run: list[str]) -> "watching.Watched":
@@ -86,8 +87,7 @@ def examined(
 def answered(
     context: Context, code: Codebase, run: list[str] | None, mutation: bool = False, update: bool = False
 ) -> Answer:
-    watched = _seen(_watched(context, run)) if run else Watched()
-    watched = replace(watched, findings=list(map(code.addressed, watched.findings)))
+    watched = _summary(_watched(context, run), code) if run else Watched()
     examination = examined(context, code, run, update, mutation)
     added = review.review(examination)
     scores = scoring.score(examination, added) if mutation else scoring.Scores()
@@ -126,21 +126,27 @@ def offer_fixes(context: Context, answer: Answer) -> bool:
     return applied
 
 
-def ci_file(context: Context, name: str, form: ModuleType) -> Path:
-    """Where to write SARIF or JUnit. Only an earlier file of the same kind is replaced."""
-    file = writable(context, name)
-    if file.exists() and not (file.is_file() and _is_blank_or_holds(file, form.MARK)):
-        kind = form.__name__.rpartition(".")[2]
-        raise InputError(f"{name} exists, and is no earlier --{kind} file. Name another, or remove it.")
-    return file
+def files_to_export(
+    context: Context, export: list[str], sarif: str | None, junit: str | None
+) -> dict[Path, ModuleType]:
+    """Each file to write, with its module of `formats`. Only an earlier file of that format is replaced."""
+    wanted = [("--sarif", sarif, formats.for_file(".sarif")), ("--junit", junit, formats.for_file(".xml"))]
+    wanted += [("--export", name, formats.for_file(name)) for name in export]
+    files: dict[Path, ModuleType] = {}
+    flags: dict[Path, str] = {}
+    for flag, name, module in wanted:
+        if not name:
+            continue
+        file = writable(context, name)
+        if files.setdefault(file, module) is not module:
+            raise InputError(f"{flags[file]} and {flag} both name {name}. Give each a file of its own.")
+        if file.exists() and not (file.is_file() and _is_blank_or_holds(file, module.MARK)):
+            raise InputError(f"{name} exists, and is no earlier {flag} file. Name another, or remove it.")
+        flags[file] = flag
+    return files
 
 
 def _is_blank_or_holds(file: Path, mark: str) -> bool:
     with file.open("rb") as stream:
         start = stream.read(4096)
     return not start.strip() or mark.encode() in start
-
-
-def write_for_ci(answer: Answer, files: dict[Path, ModuleType]) -> None:
-    for file, form in files.items():
-        write_file(file, form.render(answer))

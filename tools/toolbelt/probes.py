@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Annotated
 
 from runbox.errors import InputError
+from runbox.files import write_file
 from toolbelt.tool import Context, Result, tool
 
 Code = Annotated[
@@ -72,22 +73,19 @@ def report_findings(
     update: Update = False,
     sarif: Annotated[str | None, "also write the findings to this file, as SARIF"] = None,
     junit: Annotated[str | None, "also write the tests' results to this file, as JUnit XML"] = None,
+    export: Annotated[list[str] | None, "also write these files, each in the format of its suffix"] = None,
 ) -> Result:
     """Give the final answer: bugs, suite, mutation score and warnings. Call this last."""
     from toolbelt import probe_session
     from torchprobe.answer import brief, markdown
-    from torchprobe.answer import junit as junit_form
-    from torchprobe.answer import sarif as sarif_form
 
-    if sarif and junit and context.path(sarif) == context.path(junit):
-        raise InputError(f"--sarif and --junit both name {sarif}. Give each a file of its own.")
-    forms = ((sarif, sarif_form), (junit, junit_form))
-    for_ci = {probe_session.ci_file(context, name, form): form for name, form in forms if name}
+    exports = probe_session.files_to_export(context, export or [], sarif, junit)
     code = probe_session.opened(context, path, out, changed)
     answer = probe_session.answered(context, code, run, mutation, update)
     if probe_session.offer_fixes(context, answer):
         answer = probe_session.answered(context, code, run, mutation, update=not answer.examination.changes)
-    probe_session.write_for_ci(answer, for_ci)
+    for file, file_format in exports.items():
+        write_file(file, file_format.render(answer))
     return Result(brief.text(answer), answer.data(), markdown.view(answer), answer.exit_code)
 
 

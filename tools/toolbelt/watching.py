@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -18,6 +17,8 @@ from runbox.sandbox import Outcome, Spec
 from runbox.venv.environment import last_lines
 from runwatch import Code, Finding, Place, Summary, Training
 from toolbelt.tool import Context
+from torchprobe.answer.answer import printable
+from torchprobe.answer.markdown import code_span, plain
 
 DEFAULT_SECONDS = 120
 MAX_COPIED_BYTES = 2**20
@@ -82,12 +83,7 @@ class Watched:
     @property
     def code(self) -> list[Code]:
         return [
-            each.model_copy(
-                update={
-                    "place": self._absolute(each.place),
-                    "needs": {name: str(self.project / file) for name, file in each.needs.items()},
-                }
-            )
+            each.model_copy(update={"place": self._absolute(each.place)})
             for run in self.runs
             for each in run.summary.code
         ]
@@ -102,8 +98,8 @@ class Watched:
         parts = ["### The watched run"] if self.runs else []
         for run in self.runs:
             parts += [
-                f"{_code(run.command)} {run.ending}.",
-                "\n".join(f"- {_plain(fact)}" for fact in run.facts()),
+                f"{code_span(run.command)} {run.ending}.",
+                "\n".join(f"- {plain(fact)}" for fact in run.facts()),
             ]
             if not run.ran and run.last_output:
                 parts.append("\n".join(f"  {line}" for line in run.last_output.splitlines()))
@@ -121,18 +117,6 @@ class Watched:
             }
             for run in self.runs
         ]
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _code(text: str) -> str:
-    return f"`{_printable(text).replace('`', ' ')}`"
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"([\\*_\[\]<>|#!&~])", r"\\\1", _printable(text))
 
 
 def _described(training: Training) -> str:
@@ -203,7 +187,7 @@ def _run(context: Context, commands: Sequence[str]) -> list[Run]:
         except OSError as error:
             raise CannotFinish(f"Cannot copy {error.filename} to watch it: {error.strerror}.") from None
         for number, command in enumerate(commands):
-            job.progress(f"Watching `{_printable(command)}` for up to {limit:g} s", number, len(commands))
+            job.progress(f"Watching `{printable(command)}` for up to {limit:g} s", number, len(commands))
             events = scratch / f"events-{number}"
             events.mkdir()
             spec = Spec(

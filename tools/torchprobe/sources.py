@@ -277,7 +277,3 @@ def scan(path: Path, only: str | None, project: Path, out: Path) -> tuple[list[S
             f"{path} does not define {only}. It defines: {', '.join(_defined(tree)[:30]) or 'nothing'}."
         )
     return [replace(_located(path, tree, project), only=only)], []
-
-
-def find(path: Path, only: str | None, project: Path, out: Path) -> list[Source]:
-    return scan(path, only, project, out)[0]

@@ -22,6 +22,11 @@ def count(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'s' * (number != 1 and number != 0)}"
 
 
+def printable(text: str) -> str:
+    """The text with a space for each control character, which neither a terminal nor XML should get."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def share(part: int, whole: int) -> str:
     """Rounded up, so that it never reads better than it is."""
     return f"{-(-100 * part // whole)}%"

@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 
 from torchprobe import dismissals, examples
-from torchprobe.answer.answer import MAX_SURVIVORS, Answer, count, first, share
+from torchprobe.answer.answer import MAX_SURVIVORS, Answer, count, first, printable, share
 from torchprobe.judge import Finding, Verdict, rows
 
 MAX_DIFF_LINES = 40
@@ -26,7 +26,7 @@ def view(answer: Answer) -> str:
         *first([_bug(answer, f) for f in answer.of("bug")]),
     ]
     for finding in answer.fixed:
-        parts.append(f"**Fixed**, {_code(answer.where(finding.place))}: {plain(finding.message)}")
+        parts.append(f"**Fixed**, {code_span(answer.where(finding.place))}: {plain(finding.message)}")
         parts.append(block(finding.diff, "diff"))
     parts += [*filter(None, [answer.watched.view]), *_analysis(answer)]
     if answer.suite:
@@ -36,13 +36,12 @@ def view(answer: Answer) -> str:
 
 def plain(text: str) -> str:
     """The user's text, safe in markdown and a terminal. Code spans stay code spans."""
-    text = "".join(c if c.isprintable() else " " for c in text)
-    parts = re.split(r"(`[^`]+`)", text)
+    parts = re.split(r"(`[^`]+`)", printable(text))
     return "".join(p if i % 2 else re.sub(r"([\\`*_\[\]<>|#!&~])", r"\\\1", p) for i, p in enumerate(parts))
 
 
-def _code(text: str) -> str:
-    return "`" + "".join(c if c.isprintable() and c != "`" else " " for c in text) + "`"
+def code_span(text: str) -> str:
+    return f"`{printable(text).replace('`', ' ')}`"
 
 
 def block(text: str, language: str) -> str:
@@ -62,7 +61,7 @@ def _command(answer: Answer, *words: str) -> str:
 def _changes(answer: Answer) -> list[str]:
     parts = []
     for change in answer.examination.changes:
-        parts.append(f"**Changed**, {_code(answer.where(change.place))}: {plain(change.message)}")
+        parts.append(f"**Changed**, {code_span(answer.where(change.place))}: {plain(change.message)}")
         lines = change.diff.split("\n")
         parts += [
             block("\n".join(lines[:MAX_DIFF_LINES] + ["…"] * bool(lines[MAX_DIFF_LINES:])), "diff")
@@ -76,17 +75,17 @@ def _bug(answer: Answer, finding: Finding) -> str:
     kind = "found by the model" if is_models else finding.kind
     evidence = "Smallest input" if finding.tests and not is_models else "Evidence"
     lines = [
-        f"**{plain(finding.target)}**, {_code(answer.where(finding.place))} ({kind}, id {finding.id}): "
+        f"**{plain(finding.target)}**, {code_span(answer.where(finding.place))} ({kind}, id {finding.id}): "
         f"{plain(finding.message)}\n",
-        f"- {evidence}: {_code(finding.example)}",
+        f"- {evidence}: {code_span(finding.example)}",
     ]
     if not finding.diff:
         lines.append(f"- {'' if is_models else 'Likely fix: '}{plain(finding.advice)}")
     if finding.tests:
         others = f" and {len(finding.tests) - 1} more" * bool(finding.tests[1:])
-        lines.append(f"- Failing test: {_code(finding.tests[0])}{others}")
+        lines.append(f"- Failing test: {code_span(finding.tests[0])}{others}")
     if finding.diff:
-        applying = _code(_command(answer, "apply", finding.id))
+        applying = code_span(_command(answer, "apply", finding.id))
         lines.append(
             f"- On a copy with this fix, the test passes and no other breaks. {applying} applies it.\n"
         )
@@ -103,8 +102,8 @@ def _gap(verdict: Verdict) -> str:
 
 def _analysis(answer: Answer) -> list[str]:
     called = [
-        f"- **{plain(row['name'])}** ({row['kind']}): {_code(row['example']['build'] or row['name'])}"
-        + (f" on {_code(row['example']['call'])}" if row["example"]["call"] else "")
+        f"- **{plain(row['name'])}** ({row['kind']}): {code_span(row['example']['build'] or row['name'])}"
+        + (f" on {code_span(row['example']['call'])}" if row["example"]["call"] else "")
         + _ORIGINS[row["example"]["origin"]]
         for row in answer.targets
         if row["exercised"]
@@ -118,7 +117,7 @@ def _analysis(answer: Answer) -> list[str]:
     idle = [row for row in idle if not answer.has_model_tests(row)]
     gaps = [f"- **{plain(verdict.target.name)}**: {plain(_gap(verdict))}" for verdict in answer.gaps]
     skipped = [
-        f"- {_code(answer.shown(file))} "
+        f"- {code_span(answer.shown(file))} "
         + ("has only the model's tests. " if answer.added.reached(file) else "was skipped. ")
         + plain(why)
         for file, why in answer.examination.skipped
@@ -128,7 +127,7 @@ def _analysis(answer: Answer) -> list[str]:
     parts += ["What was not tested:", untested] if untested else []
     if idle:
         entry = f'[{idle[0]["name"]}]\nbuild = "dim=8"\ncall = "x=torch.randn(batch, length, 8)"'
-        file = _code(answer.shown(answer.examination.out / examples.FILE_NAME))
+        file = code_span(answer.shown(answer.examination.out / examples.FILE_NAME))
         parts += [f"To say how, add an entry like this to {file}:", block(entry, "toml")]
     return parts
 
@@ -136,10 +135,10 @@ def _analysis(answer: Answer) -> list[str]:
 def _suite(answer: Answer) -> list[str]:
     tests, scores = answer.tests, answer.scores
     counts = ", ".join(f"{tests[key]} {word}" for key, word in _OUTCOMES.items() if tests[key])
-    names = ", ".join(first([_code(answer.shown(file)) for file in answer.suite], 4))
+    names = ", ".join(first([code_span(answer.shown(file)) for file in answer.suite], 4))
     parts = ["### 2. The suite", f"{names}: {count(tests.total(), 'test')} ({counts})."]
     parts += [
-        f"{_code(answer.shown(file))} has your edits, and is left as it is. "
+        f"{code_span(answer.shown(file))} has your edits, and is left as it is. "
         "The counts are for the suite as written."
         for report in answer.examination.reports
         for file in report.edited
@@ -176,7 +175,7 @@ def _topics(answer: Answer) -> list[str]:
 
 
 def _listed(answer: Answer, finding: Finding) -> str:
-    name = f"**{plain(finding.target)}**, {_code(answer.where(finding.place))} (id {finding.id})"
+    name = f"**{plain(finding.target)}**, {code_span(answer.where(finding.place))} (id {finding.id})"
     return f"- {name}: {plain(finding.message)} *{plain(finding.advice).strip()}*"
 
 
@@ -189,7 +188,7 @@ def _warnings(answer: Answer) -> list[str]:
     ]
     parts = ["### 5. Warnings", "\n".join(first(entries)) or "None."] if answer.suite or entries else []
     if accepted := [_listed(answer, finding) for finding in answer.accepted]:
-        file = _code(answer.shown(answer.examination.out / dismissals.FILE_NAME))
+        file = code_span(answer.shown(answer.examination.out / dismissals.FILE_NAME))
         parts += [f"Accepted in {file}:", "\n".join(first(accepted, 5))]
     return parts
 
@@ -200,4 +199,4 @@ def _dismissing(answer: Answer) -> list[str]:
     finding = answer.findings[0]
     words = ["dismiss", finding.id, answer.shown(finding.place.file), "why it is fine"]
     words += [word for run in answer.watched.data for word in ("--run", run["command"])]
-    return [f"If a finding needs no action, say so once: {_code(_command(answer, *words))}."]
+    return [f"If a finding needs no action, say so once: {code_span(_command(answer, *words))}."]

@@ -98,5 +98,4 @@ def resized(**sizes: int) -> Variant:
 
 def without_masks(subject: Subject) -> Variant:
     """The example with None for each mask that may be left out."""
-    names = (variant.name for variant in subject.variants if "None" in variant.arguments.values())
-    return Variant(arguments=dict.fromkeys(names, "None"), certain=True)
+    return Variant(arguments=dict.fromkeys(subject.optional_masks, "None"), certain=True)

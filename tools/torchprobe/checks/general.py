@@ -16,7 +16,7 @@ topic = Topic("General checks", "what all code of this kind must keep to", "form
 
 
 def _drafted(contract: Callable[..., object], fields: dict[str, Any], subject: Subject) -> Iterator[Test]:
-    yield use(contract).test(**fields)
+    yield use(contract).test(place=subject.suspect(), **fields)
 
 
 for module in pkgutil.iter_modules(contracts.__path__):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from torchprobe.checks.drafting import Source, across, promised, use
 from torchprobe.checks.topic import CALLABLES, EVERYTHING, METHODS, Topic
 from torchprobe.contracts import state
+from torchprobe.contracts.helpers import tensors
 from torchprobe.deduce import construct
 from torchprobe.deduce import settings as table
 from torchprobe.deduce.example import keyword_list
@@ -52,7 +53,8 @@ def inputs_unchanged(s: Subject) -> Iterator[Test]:
     # Its owner may hand it a tensor that nothing else needs.
     observed = any(value.known == "observed" for value in s.example.inputs.values())
     # Nobody overwrites the whole of an argument by accident: `x = y` is shorter than `x[:] = y`.
-    writes_back = s.ran(rf"^\s*({'|'.join(s.example.inputs)})(\[\w+\])?(\[:\] = |\.copy_\()")
+    runs = (s.run, s.training_run)
+    writes_back = any(run.clues.overwrote(tensor) for run in runs for tensor in tensors(run.inputs))
     is_meant = updates or extends or writes_back or s.kind in METHODS or (observed and s.ran(r"inplace"))
     yield use(state.leaves_its_inputs_alone).test(
         "Use the out-of-place form of that operation, or clone first.",

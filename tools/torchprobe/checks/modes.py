@@ -36,10 +36,16 @@ _TRAINING_ONLY = (
 )
 
 
+def _switches_mode(s: Subject, variant: Variant, training: bool) -> bool:
+    """Whether a call that starts in this mode leaves the model in the other."""
+    call = s.evaluator.attempt(s.example, lambda: s.watch(variant, training), traced=False)
+    return call.ok and call.value.model.training != training
+
+
 def _chooses_its_mode(s: Subject) -> bool:
-    """One branch for each mode is a design, unlike a lone `self.eval()` that is never undone."""
-    return s.ran(r"self\.(train|eval)\(\)") and s.code.does(
-        r"self\.(train|eval)\(\)\s+else:\s+self\.(train|eval)\(\)"
+    """Whether its options can set either mode. That is a design, unlike an `eval()` that is never undone."""
+    return (s.run.model.training or not s.training_run.model.training) and all(
+        any(_switches_mode(s, variant, training) for variant in s.variants) for training in (False, True)
     )
 
 

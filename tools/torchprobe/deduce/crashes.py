@@ -64,7 +64,8 @@ def is_certain(code: Code, failure: Attempt) -> bool:
         return True
     missing = re.match(rf"AttributeError: '{code.name}' object has no attribute '(\w+)'", failure.message)
     # A class that others list beside a second base gets the rest of its attributes from that one.
-    is_mixed_in = re.search(rf"(?m)^class \w+\((.*, ?{code.name}\b|{code.name},)", file_text(place.file))
+    subclasses = type.__subclasses__(code.value) if inspect.isclass(code.value) else []
+    is_mixed_in = any(len(subclass.__bases__) > 1 for subclass in subclasses)
     if missing and code.method == "forward" and not (code.named("base|abstract|mixin") or is_mixed_in):
         return not re.search(
             rf"\.{missing[1]}\b[\w., ]*(:.*)?=(?!=)|['\"]{missing[1]}['\"]|setattr",

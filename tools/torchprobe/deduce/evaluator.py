@@ -173,7 +173,7 @@ class Evaluator:
         return CpuForCuda() if self.code.on_cpu else nullcontext()
 
     def is_costly(self, example: Example) -> bool:
-        key = f"{example.construction('')} {example.call} {example.symbols}"
+        key = example.key
         if key not in self._costly:
             model = self.build(example)
             self._costly[key] = weight_count(model) > MANY_WEIGHTS

@@ -183,6 +183,11 @@ class Example:
         return f"{name}({', '.join(filter(None, (*self.positional, keywords)))})"
 
     @property
+    def key(self) -> str:
+        """Equal for two examples that build and call the target in the same way."""
+        return f"{self.construction('')} {self.call} {self.symbols}"
+
+    @property
     def call(self) -> str:
         return keyword_list({name: value.source for name, value in self.inputs.items()})
 

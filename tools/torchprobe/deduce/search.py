@@ -24,7 +24,7 @@ def climb(
         if example is None:
             heapq.heappop(frontier)
             continue
-        key = f"{example.construction('')} {example.call} {example.symbols}"
+        key = example.key
         if key in seen:
             continue
         seen.add(key)

@@ -108,6 +108,11 @@ class Clues(Operations):
         self.names: list[str] = []
         self.touched: set[int] = set()
         self._made: dict[int, torch.Tensor] = {}
+        self._overwritten: set[int] = set()
+
+    def overwrote(self, tensor: torch.Tensor) -> bool:
+        """Whether another tensor of the same shape was assigned to it, as in `x[:] = y`."""
+        return tensor.layout == torch.strided and _memory(tensor) in self._overwritten
 
     def _blame(self, clue: str, name: str, place: Place) -> None:
         self.found.setdefault(clue, place)
@@ -126,6 +131,10 @@ class Clues(Operations):
                 self._blame("write", name, place)
                 if _memory(tensor) not in self._made and not isinstance(tensor, torch.nn.Parameter):
                     self._blame("inplace", name, place)
+        if name in ("copy_", "__setitem__") and len(dense) == 2:
+            old, new = dense
+            if old.shape == new.shape and new.dtype != torch.bool and _memory(old) != _memory(new):
+                self._overwritten.add(_memory(old))
         outputs = [t for t in tensors(result) if t.layout == torch.strided and not t.is_meta]
         borrowed = set(map(_memory, dense))
         self._made.update({_memory(t): t for t in outputs if _memory(t) not in borrowed})
@@ -157,8 +166,6 @@ class Clues(Operations):
             self._blame("nonfinite", name, place)
         if "softmax" in name and outputs and outputs[0].numel() > 1 and bool((outputs[0] == 1).all()):
             self._blame("lone softmax", name, place)
-        if len({t.dtype for t in floats([operands, outputs]) if t.dim()}) > 1:
-            self._blame("dtype", name, place)
 
 
 class CluesOfATest(Clues):

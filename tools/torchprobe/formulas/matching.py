@@ -56,10 +56,6 @@ class Fit:
     """The cosine between the two results. A slip in a formula leaves it near 1; another formula does not."""
 
 
-def optional_masks(s: Subject) -> list[str]:
-    return [variant.name for variant in s.variants if "None" in variant.arguments.values()]
-
-
 def enlarged(s: Subject, binding: Binding) -> list[str]:
     """The inputs to widen. One that goes through `exp` would drown every other term."""
     linear = (name for variable, name in binding.inputs.items() if not re.search("spread|new|old", variable))
@@ -102,7 +98,7 @@ def bind(s: Subject, formula: Formula) -> Binding | None:
     if not s.code.titled(formula.names):
         return None
     inputs = _match(
-        formula.inputs, [name for name in s.having(lambda _: True) if name not in optional_masks(s)]
+        formula.inputs, [name for name in s.having(lambda _: True) if name not in s.optional_masks]
     )
     if inputs is None or (
         formula.fill and any(s.example.inputs[n].fill != formula.fill for n in inputs.values())
@@ -120,7 +116,7 @@ def bind(s: Subject, formula: Formula) -> Binding | None:
         else {}
     )
     weights, values, used = {}, {}, set()
-    changes = Variant(arguments={**more, **dict.fromkeys(optional_masks(s), "None")})
+    changes = Variant(arguments={**more, **dict.fromkeys(s.optional_masks, "None")})
     for variable, (_, default) in {**formula.weights, **formula.settings}.items():
         weight, option = (
             _first(formula.weights, variable, tensors),

@@ -11,8 +11,8 @@ from torchprobe.draft import Place
 from torchprobe.judge import Finding
 from torchprobe.suite.files import digest
 
+SUFFIX = ".sarif"
 MARK = '"$schema": "https://json.schemastore.org/sarif'
-"""What an earlier file of this kind holds near its start."""
 _CHANGED = "changed-behaviour"
 
 

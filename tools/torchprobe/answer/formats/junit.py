@@ -3,11 +3,11 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from torchprobe.answer.answer import Answer
+from torchprobe.answer.answer import Answer, printable
 from torchprobe.model_tests.running import without_case
 
+SUFFIX = ".xml"
 MARK = "<testsuite"
-"""What an earlier file of this kind holds near its start."""
 
 
 def render(answer: Answer) -> str:
@@ -47,11 +47,6 @@ def _add_case(suite: ElementTree.Element, node: str, kind: str, message: str) ->
     *holders, name = without_case(node).split("::")
     holder = ".".join(part.removesuffix(".py") for part in holders) or name
     name += node.removeprefix(without_case(node))
-    case = ElementTree.SubElement(suite, "testcase", classname=_printable(holder), name=_printable(name))
+    case = ElementTree.SubElement(suite, "testcase", classname=printable(holder), name=printable(name))
     if kind:
-        ElementTree.SubElement(case, kind, message=_printable(message))
-
-
-def _printable(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
-    return "".join(character if character.isprintable() else " " for character in text)
+        ElementTree.SubElement(case, kind, message=printable(message))
