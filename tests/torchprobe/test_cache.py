@@ -9,7 +9,7 @@ from probe_projects import Project
 from runbox import venv, warm
 from runbox.job import Job, Options
 from torchprobe import examination, scoring
-from torchprobe.cache import Basis, Cache
+from torchprobe.cache import Cache, Dependencies
 
 GAIN = '''
     from pathlib import Path
@@ -54,7 +54,7 @@ def test_only_what_read_a_changed_file_is_done_again(tmp_path, monkeypatch):
 
     def report(mutation=True):
         """As in a new process. Gives the answer, and the modules that the sandbox was asked about."""
-        for remembered in (examination._drafted, examination._settled, scoring._last, asked):
+        for remembered in (examination._drafted, examination._selected, scoring._last, asked):
             remembered.clear()
         result = project.report("src", mutation)
         return result, [name for name in ("gain", "squash") if f"src/{name}.py" in "".join(asked)]
@@ -94,7 +94,7 @@ def test_a_searched_file_counts_by_what_the_search_finds(tmp_path, opened):
     train = tmp_path / "train.py"
     train.write_text("dim = 8\nprint(dim)\n")
     asked = [([str(tmp_path)], "assigns", "dim"), ([str(tmp_path)], "says", "training")]
-    opened().put("key", [1], Basis(time.time_ns(), searches=asked))
+    opened().put("key", [1], Dependencies(time.time_ns(), searches=asked))
     for text, kept in (("dim = 8\nprint(dim + 1)", [1]), ("dim = 9", None), ("dim = 8\nadam.step()", None)):
         train.write_text(text)
         assert opened().get("key") == kept
@@ -103,11 +103,11 @@ def test_a_searched_file_counts_by_what_the_search_finds(tmp_path, opened):
 def test_nothing_is_kept_of_a_file_that_changed_during_the_work(tmp_path, opened):
     started = time.time_ns() - 10**8
     (tmp_path / "model.py").write_text("x = 1")
-    opened().put("key", [1], Basis(started, [tmp_path / "model.py"]))
+    opened().put("key", [1], Dependencies(started, [tmp_path / "model.py"]))
     assert opened().get("key") is None
 
 
-@pytest.mark.parametrize(
+@pytest.content_hash.parametrize(
     "damage",
     [{"version": 2}, {"value": [2]}, {"read": 3}, {"searches": [[["/"], "says", "script"]]}, "[1", "null"],
     ids=str,

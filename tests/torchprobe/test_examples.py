@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 from probe_projects import SAMPLES
 from runbox.errors import InputError
 from torchprobe import examples
-from torchprobe.examples import Example
+from torchprobe.examples import DeclaredExample
 
 
 def test_the_sample_file_opens():
     found = examples.load(SAMPLES)
-    assert found["Lookup"] == Example({"build": 'table={"a": 4}', "call": 'x=torch.randn(batch, 4), key="a"'})
+    assert found["Lookup"] == DeclaredExample(
+        {"build": 'table={"a": 4}', "call": 'x=torch.randn(batch, 4), key="a"'}
+    )
     assert examples.for_file(found, Path("/p/model.py"))["Other"].origin == "model"
     assert list(examples.for_file(found, Path("/p/my_model.py"))) == ["Lookup"]
 
@@ -27,17 +29,17 @@ def test_it_is_read_as_windows_saves_it(tmp_path, encoding):
 def test_a_method_has_its_own_example_and_a_class_a_setup_step():
     text = '[A]\nsetup = "model.a(); model.b(2)"\n[A.step]\ncall = "x=1"\n["m.py::B.step"]\ncall = "x=2"'
     assert examples.for_file(examples.parse(text, Path("examples.toml")), Path("/p/m.py")) == {
-        "A": Example({"setup": "model.a(), model.b(2)"}),
-        "A.step": Example({"call": "x=1"}),
-        "B.step": Example({"call": "x=2"}),
+        "A": DeclaredExample({"setup": "model.a(), model.b(2)"}),
+        "A.step": DeclaredExample({"call": "x=1"}),
+        "B.step": DeclaredExample({"call": "x=2"}),
     }
 
 
 def test_saving_keeps_the_users_comments_and_entries(tmp_path):
     (tmp_path / "examples.toml").write_text('# mine\n[A]\ncall = "x=1"  # why\n')
-    examples.save(tmp_path, "b.py::B", Example({"build": "dim=2"}, "model"))
+    examples.save(tmp_path, "b.py::B", DeclaredExample({"build": "dim=2"}, "model"))
     assert (tmp_path / "examples.toml").read_text().startswith('# mine\n[A]\ncall = "x=1"  # why\n')
-    assert examples.load(tmp_path)["b.py::B"] == Example({"build": "dim=2"}, "model")
+    assert examples.load(tmp_path)["b.py::B"] == DeclaredExample({"build": "dim=2"}, "model")
 
 
 @pytest.mark.parametrize(

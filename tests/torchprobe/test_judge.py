@@ -1,11 +1,11 @@
 import pytest
 
-from torchprobe import draft, judge
-from torchprobe.draft import CaseResult, Group, Place, Target
+from torchprobe import judge, schema
+from torchprobe.schema import CaseResult, Group, Place, Target
 
 
 def check(name, **fields):
-    return draft.Test(name, **{"kind": name, **fields})
+    return schema.Test(name, **{"kind": name, **fields})
 
 
 def judged(tests, failures, name="Net", lines=(1, 20), reaches=()):
@@ -31,17 +31,17 @@ CRASH = {"error": "RuntimeError", "message": "sizes differ", "place": Place("m.p
     ("fields", "failure", "severity"),
     [
         ({}, {"message": "Wrong."}, "bug"),
-        ({"wrong": "suggested"}, {"message": "Odd."}, "warning"),
-        ({"crash": "promised"}, CRASH, "bug"),
-        ({"crash": "promised"}, {**CRASH, "deliberate": True}, "warning"),
+        ({"if_wrong": "suggested"}, {"message": "Odd."}, "warning"),
+        ({"if_crash": "promised"}, CRASH, "bug"),
+        ({"if_crash": "promised"}, {**CRASH, "deliberate": True}, "warning"),
         ({"inputs": "observed"}, {"message": "Wrong."}, "bug"),
         ({"inputs": "guessed"}, {"message": "Wrong."}, "warning"),
-        ({"wrong": "suggested", "inputs": "declared"}, {"message": "Odd."}, "warning"),
-        ({"crash": "promised", "inputs": "guessed"}, CRASH, "warning"),
-        ({"crash": "promised"}, {**CRASH, "message": "CUDA out of memory on device 0"}, None),
+        ({"if_wrong": "suggested", "inputs": "declared"}, {"message": "Odd."}, "warning"),
+        ({"if_crash": "promised", "inputs": "guessed"}, CRASH, "warning"),
+        ({"if_crash": "promised"}, {**CRASH, "message": "CUDA out of memory on device 0"}, None),
         ({}, CRASH, None),
-        ({"crash": "promised"}, {**CRASH, "place": None}, None),
-        ({"crash": "promised", "crash_pattern": "device"}, CRASH, None),
+        ({"if_crash": "promised"}, {**CRASH, "place": None}, None),
+        ({"if_crash": "promised", "crash_pattern": "device"}, CRASH, None),
     ],
 )
 def test_what_a_failure_means(fields, failure, severity):
@@ -58,7 +58,7 @@ def test_one_cause_is_one_finding_and_two_are_two():
 
 
 def test_a_warning_never_absorbs_a_bug():
-    tests = [check("a", wrong="suggested", explains=("b",)), check("b", place=Place("m.py", 9))]
+    tests = [check("a", if_wrong="suggested", explains=("b",)), check("b", place=Place("m.py", 9))]
     assert judged(tests, {"a": {}, "b": {}}).has_bug
 
 

@@ -8,10 +8,10 @@ import pytest
 from probe_projects import SAMPLES
 from runbox.errors import InputError
 from torchprobe import existing_tests
-from torchprobe.sources import Source
+from torchprobe.sources import SourceFile
 from torchprobe.suite import files, render
 
-SOURCE = Source(Path("/p/model.py"), "model", (Path("/p"),))
+SOURCE = SourceFile(Path("/p/model.py"), "model", (Path("/p"),))
 
 
 def write(out, text, source=SOURCE):
@@ -43,7 +43,7 @@ def test_other_peoples_files_and_links_are_left_alone(tmp_path):
 
 
 def test_another_modules_suite_is_not_replaced(tmp_path):
-    write(tmp_path, "a = 1\n", Source(Path("/p/a/model.py"), "a.model", (Path("/p"),)))
+    write(tmp_path, "a = 1\n", SourceFile(Path("/p/a/model.py"), "a.model", (Path("/p"),)))
     assert write(tmp_path, "b = 1\n") == ("test_model_generated.py", [])
 
 
@@ -64,8 +64,8 @@ def test_edited_contracts_are_kept_and_newer_ones_go_beside_them(tmp_path):
 
 
 def test_files_of_one_name_get_their_folders():
-    pair = [Source(Path(f"/p/{folder}/model.py"), f"{folder}.model", (Path("/p"),)) for folder in "ab"]
-    assert list(files.stems(pair).values()) == ["test_a_model", "test_b_model"]
+    pair = [SourceFile(Path(f"/p/{folder}/model.py"), f"{folder}.model", (Path("/p"),)) for folder in "ab"]
+    assert list(files.suite_names(pair).values()) == ["test_a_model", "test_b_model"]
 
 
 def test_a_suite_of_format_2_passes_on_todays_contracts(tmp_path, monkeypatch):

@@ -20,14 +20,15 @@ def dismiss(
     from torchprobe import dismissals
     from torchprobe.answer.answer import count
 
-    codebase = probe_session.opened(context, path, out)
-    answer = probe_session.answered(context, codebase, run)
+    codebase = probe_session.open_codebase(context, path, out)
+    answer = probe_session.build_answer(context, codebase, run)
     findings = answer.findings if id == "all" else probe_session.find_finding(answer, id)
     if not findings:
         return Result(f"{path} has no findings to accept.", {"accepted": []})
     file = dismissals.save(codebase.out, findings, reason, "user")
-    probe_session.examined(context, codebase, run)  # so that the suite expects them to fail
-    text = f"Accepted {count(len(findings), 'finding')} in {codebase.shown(file)}. Commit it with the suite."
+    probe_session.examine_codebase(context, codebase, run)  # so that the suite expects them to fail
+    accepted = count(len(findings), "finding")
+    text = f"Accepted {accepted} in {codebase.display_path(file)}. Commit it with the suite."
     return Result(text, {"accepted": [finding.id for finding in findings], "file": str(file)})
 
 
@@ -41,10 +42,10 @@ def apply(
     from torchprobe.model_tests import applying
 
     file, *tested = applying.files_of(context.project, probe_session.writable(context, out), id)
-    codebase = probe_session.opened(context, list(map(str, [*tested, file])), out)
-    had_changed = bool(probe_session.examined(context, codebase, None).changes)
+    codebase = probe_session.open_codebase(context, list(map(str, [*tested, file])), out)
+    had_changed = bool(probe_session.examine_codebase(context, codebase, None).changes)
     diff = applying.apply(codebase, id)
-    probe_session.examined(context, codebase, None, update=not had_changed)
-    said = f"Applied to {codebase.shown(file)}."
+    probe_session.examine_codebase(context, codebase, None, update=not had_changed)
+    said = f"Applied to {codebase.display_path(file)}."
     view = f"{markdown.plain(said)}\n\n{markdown.block(diff, 'diff')}"
     return Result(f"{said}\n{diff}", {"file": str(file), "diff": diff}, view)

@@ -10,12 +10,12 @@ from toolbelt import access
 from toolbelt.tool import Context
 from torchprobe import codebase, scoring, sources
 from torchprobe.answer import formats
-from torchprobe.answer.answer import Answer, Watched
+from torchprobe.answer.answer import Answer, WatchSummary
 from torchprobe.codebase import Codebase
-from torchprobe.draft import Place, Sighting
 from torchprobe.examination import Examination, examine
 from torchprobe.judge import Finding
 from torchprobe.model_tests import applying, review
+from torchprobe.schema import ObservedCall, Place
 
 if TYPE_CHECKING:
     from toolbelt import watching
@@ -29,7 +29,9 @@ def writable(context: Context, name: str) -> Path:
     return access.writable(context, name) if context.roots is not None else context.path(name)
 
 
-def opened(context: Context, path: str | list[str] | None, out: str, changed: str | None = None) -> Codebase:
+def open_codebase(
+    context: Context, path: str | list[str] | None, out: str, changed: str | None = None
+) -> Codebase:
     if not path and changed is None:
         raise InputError("Name the file or folder to test, such as model.py, or give --changed.")
     names = map(sources.split, [path] if isinstance(path, str) and path else path or ["."])
@@ -37,7 +39,7 @@ def opened(context: Context, path: str | list[str] | None, out: str, changed: st
     return codebase.find(named, writable(context, out), context.project, context.job, changed)
 
 
-def _sightings(watched: "watching.Watched") -> Iterator[Sighting]:
+def _observed_calls(watched: "watching.WatchedRuns") -> Iterator[ObservedCall]:
 
     for code in watched.code:
         given = {"call": code.call, **({"build": code.build} if code.kind == "module" else {})}
@@ -45,14 +47,14 @@ def _sightings(watched: "watching.Watched") -> Iterator[Sighting]:
             texts = {
                 key: ", ".join(map("{0[0]}={0[1]}".format, (one or {}).items())) for key, one in given.items()
             }
-            yield Sighting(
+            yield ObservedCall(
                 code.place.file,
                 code.name,
                 {k: text.replace("types.Simple", "Simple") for k, text in texts.items()},
             )
 
 
-def _summary(watched: "watching.Watched", code: Codebase) -> Watched:
+def _summary(watched: "watching.WatchedRuns", code: Codebase) -> WatchSummary:
 
     findings = [
         Finding(
@@ -67,31 +69,35 @@ def _summary(watched: "watching.Watched", code: Codebase) -> Watched:
         )
         for one in watched.findings
     ]
-    return Watched(
-        list(map(code.addressed, findings)), watched.ran, watched.text(), watched.view(), watched.data()
+    return WatchSummary(
+        list(map(code.with_project_path, findings)),
+        watched.ran,
+        watched.text(),
+        watched.view(),
+        watched.data(),
     )
 
 
-def _watched(context: Context, run: list[str]) -> "watching.Watched":
+def _watch(context: Context, run: list[str]) -> "watching.WatchedRuns":
     from toolbelt import watching
 
     return watching.watch(context, run)
 
 
-def examined(
+def examine_codebase(
     context: Context, code: Codebase, run: list[str] | None, update: bool = False, will_grade: bool = False
 ) -> Examination:
-    return examine(code, list(_sightings(_watched(context, run))) if run else (), update, will_grade)
+    return examine(code, list(_observed_calls(_watch(context, run))) if run else (), update, will_grade)
 
 
-def answered(
+def build_answer(
     context: Context, code: Codebase, run: list[str] | None, mutation: bool = False, update: bool = False
 ) -> Answer:
-    watched = _summary(_watched(context, run), code) if run else Watched()
-    examination = examined(context, code, run, update, mutation)
-    added = review.review(examination)
-    scores = scoring.score(examination, added) if mutation else scoring.Scores()
-    return Answer(examination, added, scores, watched, tuple(_fixed.get(code.out, ())))
+    watched = _summary(_watch(context, run), code) if run else WatchSummary()
+    examination = examine_codebase(context, code, run, update, mutation)
+    model_tests = review.review(examination)
+    scores = scoring.score(examination, model_tests) if mutation else scoring.Scores()
+    return Answer(examination, model_tests, scores, watched, tuple(_fixed.get(code.out, ())))
 
 
 def start_job(code: Codebase) -> None:

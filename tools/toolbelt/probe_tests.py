@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from runbox.errors import InputError
 from toolbelt import access
-from toolbelt.probes import Changed, Code, Commands, Out
+from toolbelt.probes import Changed, CodePaths, Commands, Out
 from toolbelt.tool import Context, Result, tool
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _PAPER = "the paper: a PDF, a .tex file, a source archive or an arXiv id"
 def run_python(
     context: Context,
     code: Annotated[str, "a script; it imports the project as a test would, and prints what you want to see"],
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     run: Commands = None,
     changed: Changed = None,
@@ -27,7 +27,9 @@ def run_python(
     from toolbelt import probe_session
     from torchprobe.model_tests import running
 
-    examination = probe_session.examined(context, probe_session.opened(context, path, out, changed), run)
+    examination = probe_session.examine_codebase(
+        context, probe_session.open_codebase(context, path, out, changed), run
+    )
     return Result(running.run_script(examination, code))
 
 
@@ -36,7 +38,7 @@ def write_tests(
     context: Context,
     file: Annotated[str, "a new name in the suite's folder, such as test_attention_by_hand.py"],
     code: Annotated[str, "the whole file, with its imports; leave it empty to withdraw the file"],
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     run: Commands = None,
     changed: Changed = None,
@@ -47,8 +49,8 @@ def write_tests(
     from torchprobe.answer.answer import Answer
     from torchprobe.model_tests import review, writing
 
-    codebase = probe_session.opened(context, path, out, changed)
-    examination = probe_session.examined(context, codebase, run)
+    codebase = probe_session.open_codebase(context, path, out, changed)
+    examination = probe_session.examine_codebase(context, codebase, run)
     ran = writing.write(examination, file, code)
     if ran is None:
         return Result(f"{file} is withdrawn, with the bugs that rested on it.")
@@ -74,7 +76,7 @@ def report_bug(
         "the fix, tried on a copy of `file`: each has `old` (exact text, unique or at `line`) and `new`",
     ] = None,
     quote: Annotated[str, "if a paper is the ground: its sentence, word for word"] = "",
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     run: Commands = None,
     changed: Changed = None,
@@ -83,7 +85,7 @@ def report_bug(
     """Report a bug that a failing test shows, and have its fix verified. Sending it again replaces it."""
     from toolbelt import probe_session
     from torchprobe.answer import brief
-    from torchprobe.answer.answer import first
+    from torchprobe.answer.answer import limited
     from torchprobe.model_tests import bugs
     from torchprobe.model_tests.records import Edit
 
@@ -92,26 +94,26 @@ def report_bug(
     if any(context.path(edit.get("file", file)) != context.path(file) for edit in edits or ()):
         raise InputError(f"A fix edits only the file that is wrong, {file}.")
     why = f"{why} {_quoted(_edition(context, paper), quote)}" if quote and paper else why
-    codebase = probe_session.opened(context, path, out, changed)
-    examination = probe_session.examined(context, codebase, run)
+    codebase = probe_session.open_codebase(context, path, out, changed)
+    examination = probe_session.examine_codebase(context, codebase, run)
     fix = [Edit(old=edit["old"], new=edit["new"]) for edit in edits or ()]
     finding, fault = bugs.report(examination, test, context.path(file), line, why, fix)
-    verdict = (
+    outcome_of_fix = (
         f"The fix is verified: on a copy the test passes, and no other breaks.\n{finding.diff}"
         if finding.diff
         else f"The fix is NOT verified: {fault}. Send it again with other edits."
         if fault
         else "It has no fix. Send it again with `edits` if you have one."
     )
-    answer = probe_session.answered(context, codebase, run)
+    answer = probe_session.build_answer(context, codebase, run)
     kept = next((one for one in answer.findings if finding.tests[0] in one.tests), finding)
     unsettled = [one for one in answer.findings if not one.diff and one.id not in examination.dismissals]
     others = [brief.finding_line(answer, one) for one in unsettled if one is not kept]
     standing = {one.id for one in (*answer.findings, *answer.accepted)}
     cured = [one.id for one in examination.findings if one.id not in standing]
-    lines = [f"Bug {kept.id} stands at {answer.where(kept.place)}. {verdict}"]
+    lines = [f"Bug {kept.id} stands at {answer.where(kept.place)}. {outcome_of_fix}"]
     lines += [f"The fixes also cure, and so replace, the findings {', '.join(cured)}."] * bool(cured)
-    lines += ["Still open:", *first(others)] if others else ["Nothing else fails, or is without a fix."]
+    lines += ["Still open:", *limited(others)] if others else ["Nothing else fails, or is without a fix."]
     return Result("\n".join(lines), {"id": kept.id, "fix_verified": bool(finding.diff)})
 
 
@@ -120,7 +122,7 @@ def dismiss_finding(
     context: Context,
     id: Annotated[str, "the finding's id"],
     reason: Annotated[str, "why the code is right, or why no real caller meets this"],
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     run: Commands = None,
     changed: Changed = None,
@@ -130,8 +132,8 @@ def dismiss_finding(
     from torchprobe import dismissals
     from torchprobe.model_tests import bugs
 
-    codebase = probe_session.opened(context, path, out, changed)
-    findings = probe_session.find_finding(probe_session.answered(context, codebase, run), id)
+    codebase = probe_session.open_codebase(context, path, out, changed)
+    findings = probe_session.find_finding(probe_session.build_answer(context, codebase, run), id)
     if bugs.withdraw(codebase.out, findings[0].tests):
         return Result("Your report is withdrawn. Correct or remove its test too, with write_tests.")
     dismissals.save(codebase.out, findings, reason, "model")

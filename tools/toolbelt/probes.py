@@ -7,7 +7,7 @@ from runbox.errors import InputError
 from runbox.files import write_file
 from toolbelt.tool import Context, Result, tool
 
-Code = Annotated[
+CodePaths = Annotated[
     str | list[str] | None,
     "Python files, notebooks or folders, or PATH::Name for one class, method or function",
 ]
@@ -23,7 +23,7 @@ MAX_FAILURES_SHOWN = 10
 @tool("bash")
 def examine_code(
     context: Context,
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     run: Commands = None,
     changed: Changed = None,
@@ -33,10 +33,10 @@ def examine_code(
     from toolbelt import probe_session
     from torchprobe.answer import brief
 
-    code = probe_session.opened(context, path, out, changed)
+    code = probe_session.open_codebase(context, path, out, changed)
     if not context.model:
         probe_session.start_job(code)
-    answer = probe_session.answered(context, code, run, update=update)
+    answer = probe_session.build_answer(context, code, run, update=update)
     is_for_a_reader = context.session.model_size == "large" and not context.model
     files = [report.source.file for report in answer.examination.reports if not report.source.error]
     shown = [
@@ -48,7 +48,7 @@ def examine_code(
 @tool("bash")
 def grade_suite(
     context: Context,
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     mutation: bool = True,
     run: Commands = None,
@@ -58,14 +58,14 @@ def grade_suite(
     from toolbelt import probe_session
     from torchprobe.answer import brief
 
-    code = probe_session.opened(context, path, out, changed)
-    return Result(brief.survivors(probe_session.answered(context, code, run, mutation), mutation))
+    code = probe_session.open_codebase(context, path, out, changed)
+    return Result(brief.survivors(probe_session.build_answer(context, code, run, mutation), mutation))
 
 
 @tool("bash", catches_up=True)
 def report_findings(
     context: Context,
-    path: Code = None,
+    path: CodePaths = None,
     out: Out = "tests",
     mutation: bool = True,
     run: Commands = None,
@@ -80,10 +80,12 @@ def report_findings(
     from torchprobe.answer import brief, markdown
 
     exports = probe_session.files_to_export(context, export or [], sarif, junit)
-    code = probe_session.opened(context, path, out, changed)
-    answer = probe_session.answered(context, code, run, mutation, update)
+    code = probe_session.open_codebase(context, path, out, changed)
+    answer = probe_session.build_answer(context, code, run, mutation, update)
     if probe_session.offer_fixes(context, answer):
-        answer = probe_session.answered(context, code, run, mutation, update=not answer.examination.changes)
+        answer = probe_session.build_answer(
+            context, code, run, mutation, update=not answer.examination.changes
+        )
     for file, file_format in exports.items():
         write_file(file, file_format.render(answer))
     return Result(brief.text(answer), answer.data(), markdown.view(answer), answer.exit_code)
@@ -93,7 +95,7 @@ def report_findings(
 def set_example(
     context: Context,
     target: TargetName,
-    path: Code = None,
+    path: CodePaths = None,
     build: Annotated[str, "the constructor's arguments, such as: dim=8, heads=2"] = "",
     call: Annotated[str, "the call's arguments, such as: x=torch.randn(batch, length, 8)"] = "",
     out: Out = "tests",
@@ -109,11 +111,11 @@ def set_example(
     arguments = {
         key: text for key, text in (("build", build), ("setup", setup), ("call", call)) if text.strip()
     }
-    code = probe_session.opened(context, path, out, changed)
+    code = probe_session.open_codebase(context, path, out, changed)
     origin = "model" if context.model else "user"
-    file = try_example(probe_session.examined(context, code, run), target, arguments, origin)
-    answer = probe_session.answered(context, code, run)
-    return Result(f"The example runs, and is kept in {code.shown(file)}.\n{brief.text(answer)}")
+    file = try_example(probe_session.examine_codebase(context, code, run), target, arguments, origin)
+    answer = probe_session.build_answer(context, code, run)
+    return Result(f"The example runs, and is kept in {code.display_path(file)}.\n{brief.text(answer)}")
 
 
 @tool("bash", offered_to="small")
@@ -121,7 +123,7 @@ def add_test(
     context: Context,
     target: TargetName,
     code: Annotated[str, "one `def test_...():` function; torch, pytest, math and the target are imported"],
-    path: Code = None,
+    path: CodePaths = None,
     bug: Annotated[str, "only if the test fails because the code is wrong: why, in one sentence"] = "",
     out: Out = "tests",
     run: Commands = None,
@@ -129,20 +131,24 @@ def add_test(
 ) -> Result:
     """Run a new test. It is kept if it passes, or if it fails and `bug` says why the code is wrong."""
     from toolbelt import probe_session
-    from torchprobe.model_tests import single
+    from torchprobe.model_tests import one_test
 
-    examination = probe_session.examined(context, probe_session.opened(context, path, out, changed), run)
-    return Result(single.add(examination, target, code, bug))
+    examination = probe_session.examine_codebase(
+        context, probe_session.open_codebase(context, path, out, changed), run
+    )
+    return Result(one_test.add(examination, target, code, bug))
 
 
 @tool("bash", offered_to="small")
-def run_tests(context: Context, path: Code = None, out: Out = "tests", changed: Changed = None) -> Result:
+def run_tests(
+    context: Context, path: CodePaths = None, out: Out = "tests", changed: Changed = None
+) -> Result:
     """Run the code's suite again as it stands, in a worker that already has torch imported."""
     from toolbelt import probe_session
     from torchprobe.examination import rerun
     from torchprobe.model_tests import records, running, writing
 
-    code = probe_session.opened(context, path, out, changed)
+    code = probe_session.open_codebase(context, path, out, changed)
     written = writing.written_for(code, records.load(code.out))
     results = [*rerun(code), *(running.run_files(code, code.out, written).results if written else ())]
     if not results:

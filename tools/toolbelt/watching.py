@@ -30,7 +30,7 @@ _SUITES = ("test_", "torch_contracts", "conftest.py")
 
 
 @dataclass(frozen=True)
-class Run:
+class WatchedRun:
     command: str
     limit: float
     outcome: Outcome
@@ -64,9 +64,9 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Watched:
+class WatchedRuns:
     project: Path
-    runs: Sequence[Run]
+    runs: Sequence[WatchedRun]
 
     @property
     def ran(self) -> bool:
@@ -174,7 +174,7 @@ def _is_worth_copying(folder: Path) -> bool:
     return not _stays_behind(folder) and len(list(islice(folder.iterdir(), MAX_ENTRIES + 1))) <= MAX_ENTRIES
 
 
-def _run(context: Context, commands: Sequence[str]) -> list[Run]:
+def _run(context: Context, commands: Sequence[str]) -> list[WatchedRun]:
     project, job = context.project, context.job
     limit = job.options.timeout or DEFAULT_SECONDS
     environment = venv.prepare(project, job, install=False)
@@ -201,20 +201,20 @@ def _run(context: Context, commands: Sequence[str]) -> list[Run]:
             outcome = sandbox.run(runwatch.observed(environment.apply(spec), events, copy), job)
             summary = runwatch.read(events, [spec.stdout])
             runs.append(
-                Run(command, limit, outcome, summary, last_lines(spec.stdout).replace(f"{copy}/", ""))
+                WatchedRun(command, limit, outcome, summary, last_lines(spec.stdout).replace(f"{copy}/", ""))
             )
             if not (outcome.ok or runs[-1].cut_short):
                 break
     return runs
 
 
-_remembered: dict[object, Watched] = {}
+_remembered: dict[object, WatchedRuns] = {}
 
 
-def watch(context: Context, commands: Sequence[str]) -> Watched:
+def watch(context: Context, commands: Sequence[str]) -> WatchedRuns:
     """Run the commands in order, unless they were just run and the project's code is unchanged."""
     if not commands:
-        return Watched(context.project, [])
+        return WatchedRuns(context.project, [])
     if not all(command.strip() and "\0" not in command for command in commands):
         raise InputError('--run needs a command, such as --run "python train.py".')
     if not runwatch.switched_on():
@@ -222,5 +222,5 @@ def watch(context: Context, commands: Sequence[str]) -> Watched:
     key = (context.project, tuple(commands), context.job.options, tuple(_python_files(context.project)))
     if key not in _remembered:
         _remembered.clear()
-        _remembered[key] = Watched(context.project, _run(context, commands))
+        _remembered[key] = WatchedRuns(context.project, _run(context, commands))
     return _remembered[key]

@@ -19,7 +19,7 @@ from runbox.job import Options
 from runbox.user_folders import user_folder
 from runbox.venv import Environment
 from torchprobe import searches
-from torchprobe.draft import CONTRACTS
+from torchprobe.schema import CONTRACTS
 
 VERSION = 1
 MAX_LISTED = 20_000
@@ -32,7 +32,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def mark(file: Path) -> str:
+def content_hash(file: Path) -> str:
     """What a file holds. A large one goes by its size and times."""
     try:
         info = file.stat()
@@ -44,7 +44,7 @@ def mark(file: Path) -> str:
 
 @cache
 def _our_code() -> str:
-    return digest([mark(file) for file in sorted(Path(__file__).parent.rglob("*.py"))])
+    return digest([content_hash(file) for file in sorted(Path(__file__).parent.rglob("*.py"))])
 
 
 @cache
@@ -73,7 +73,7 @@ def _listing(root: Path, out: Path) -> Iterator[object]:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Dependencies:
     """What a result was worked out from."""
 
     started_ns: int = 0
@@ -128,22 +128,24 @@ class Cache:
         with contextlib.suppress(*_FAULTS):
             kept = json.loads(self._file(key).read_bytes())
             is_whole = kept["version"] == VERSION and kept["checksum"] == digest(kept["value"])
-            is_fresh = is_whole and all(mark(Path(name)) == was for name, was in kept["read"].items())
+            is_fresh = is_whole and all(content_hash(Path(name)) == was for name, was in kept["read"].items())
             if is_fresh and self._found(kept["searches"]) == kept["found"]:
                 return kept["value"]
         return None
 
-    def put(self, key: object, value: object, basis: Basis | None = None) -> None:
+    def put(self, key: object, value: object, dependencies: Dependencies | None = None) -> None:
         """Nothing is kept if a file has changed since the work on it started."""
         if self._context is None:
             return
-        basis = basis or Basis()
+        dependencies = dependencies or Dependencies()
         with contextlib.suppress(CannotFinish, *_FAULTS):
-            marks = {str(file): mark(file) for file in (*basis.read, *basis.written)}
-            kept = {"version": VERSION, "read": marks, "checksum": digest(value), "value": value}
-            kept.update(searches=basis.searches, found=self._found(basis.searches))
-            searched = {Path(file) for search in basis.searches for file in self._texts_in(search[0])}
-            since = dict.fromkeys((file for file in basis.read if marks[str(file)]), basis.started_ns)
-            since |= dict.fromkeys(searched, min(basis.started_ns, self._opened_ns))
+            hashes = {str(file): content_hash(file) for file in (*dependencies.read, *dependencies.written)}
+            kept = {"version": VERSION, "read": hashes, "checksum": digest(value), "value": value}
+            kept.update(searches=dependencies.searches, found=self._found(dependencies.searches))
+            searched = {Path(file) for search in dependencies.searches for file in self._texts_in(search[0])}
+            since = dict.fromkeys(
+                (file for file in dependencies.read if hashes[str(file)]), dependencies.started_ns
+            )
+            since |= dict.fromkeys(searched, min(dependencies.started_ns, self._opened_ns))
             if all(file.stat().st_ctime_ns < time_ns for file, time_ns in since.items()):
                 write_file(self._file(key), json.dumps(kept), private=True)

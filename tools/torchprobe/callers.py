@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runbox.errors import InputError
 from runbox.text import read_text
-from torchprobe.sources import Source
+from torchprobe.sources import SourceFile
 from torchprobe.suite import files
 
 MAX_FOR_A_FILE = 2
@@ -24,7 +24,7 @@ def _written_by_people(folders: Sequence[Path]) -> dict[Path, str]:
     return {file: text for file, text in found.items() if not files.is_generated(file, text)}
 
 
-def own_tests(sources: Sequence[Source], project: Path) -> dict[Path, list[Path]]:
+def own_tests(sources: Sequence[SourceFile], project: Path) -> dict[Path, list[Path]]:
     """For each source, the shortest test files that import it or its package, and call what it defines."""
     # With a `src` layout, the tests stand beside the root.
     near = (folder for source in sources for root in source.roots for folder in (root, root.parent))

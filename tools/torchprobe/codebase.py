@@ -10,7 +10,7 @@ from runbox.job import Job
 from torchprobe import callers, git, sources
 from torchprobe.judge import Finding
 from torchprobe.sandbox import Sandbox
-from torchprobe.sources import Skipped, Source
+from torchprobe.sources import Skipped, SourceFile
 
 Named = tuple[Path, str | None]
 """A file or folder, and the one class, method or function in it to keep to."""
@@ -21,7 +21,7 @@ class Codebase:
     project: Path
     out: Path
     job: Job
-    sources: list[Source]
+    sources: list[SourceFile]
     skipped: list[Skipped]
     changed_since: str | None = None
     folders: tuple[Path, ...] = ()
@@ -50,17 +50,19 @@ class Codebase:
         packages = str(self.sandbox.environment.packages)
         return tuple(self.sources), self.out, self.job.options, packages, fingerprint(watched)
 
-    def addressed(self, finding: Finding) -> Finding:
-        return addressed(finding, self.project)
+    def with_project_path(self, finding: Finding) -> Finding:
+        return with_project_path(finding, self.project)
 
-    def shown(self, path: Path | str) -> str:
+    def display_path(self, path: Path | str) -> str:
         return str(Path(path).relative_to(self.project) if Path(path).is_relative_to(self.project) else path)
 
 
-def addressed(finding: Finding, project: Path) -> Finding:
+def with_project_path(finding: Finding, project: Path) -> Finding:
     """With the path that its id rests on."""
     file = Path(finding.place.file)
-    return replace(finding, address=str(file.relative_to(project)) if file.is_relative_to(project) else "")
+    return replace(
+        finding, project_path=str(file.relative_to(project)) if file.is_relative_to(project) else ""
+    )
 
 
 def fingerprint(paths: Sequence[Path]) -> tuple[object, ...]:
@@ -84,7 +86,7 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
     else:
         differing = cache(partial(_differing, ref=changed))
         scans = [sources.among(_within(path, project, differing), only, project) for path, only in named]
-    found: dict[Path, Source] = {}
+    found: dict[Path, SourceFile] = {}
     for source in (source for some, _ in scans for source in some):
         earlier = found.setdefault(source.file, source)
         # A file has one suite, so two names in it stand for all of it.
@@ -94,7 +96,13 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
         _make_folder(out)
     folders = tuple(path for path, only in named if path.is_dir() and not only)
     return Codebase(
-        project, out, job, sources.told_apart([*found.values()]), sorted(skipped), changed, folders
+        project,
+        out,
+        job,
+        sources.with_unique_module_names([*found.values()]),
+        sorted(skipped),
+        changed,
+        folders,
     )
 
 

@@ -11,7 +11,7 @@ from runbox.errors import InputError
 from runbox.files import write_file
 from runbox.text import read_text
 from torchprobe import toml_files
-from torchprobe.judge import Finding, Verdict
+from torchprobe.judge import Finding, JudgedTarget
 
 FILE_NAME = "dismissed.toml"
 VERSION = 1
@@ -76,18 +76,18 @@ def is_accepted(finding: Finding, dismissals: Dismissals) -> bool:
     return finding.id in dismissals and dismissals[finding.id].by == "user"
 
 
-def apply(verdicts: Sequence[Verdict], dismissals: Dismissals) -> None:
+def apply(judged_targets: Sequence[JudgedTarget], dismissals: Dismissals) -> None:
     """Their tests are expected to fail, so the suite passes, and the code gets pins like any other."""
     reasons: dict[str, str] = {}
-    for verdict in verdicts:
-        verdict.findings = [demoted(finding, dismissals) for finding in verdict.findings]
-        reasons |= {test: f.advice for f in verdict.findings if f.id in dismissals for test in f.tests}
-    failing = {test for v in verdicts for f in v.findings if f.severity == "bug" for test in f.tests}
-    for verdict in verdicts:
-        groups = tuple(f"{group.name}::" for group in verdict.target.groups)
-        verdict.warned |= {
+    for judged in judged_targets:
+        judged.findings = [demoted(finding, dismissals) for finding in judged.findings]
+        reasons |= {test: f.advice for f in judged.findings if f.id in dismissals for test in f.tests}
+    failing = {test for v in judged_targets for f in v.findings if f.severity == "bug" for test in f.tests}
+    for judged in judged_targets:
+        groups = tuple(f"{group.name}::" for group in judged.target.groups)
+        judged.warned |= {
             test: reason
             for test, reason in reasons.items()
             if test.startswith(groups) and test not in failing
         }
-        verdict.has_bug = verdict.has_bug and any(test.startswith(groups) for test in failing)
+        judged.has_bug = judged.has_bug and any(test.startswith(groups) for test in failing)

@@ -12,12 +12,12 @@ from runbox.errors import InputError
 from runbox.executors.local import usable_cores
 from torchprobe import dismissals, examples, judge, regressions
 from torchprobe.codebase import Codebase, fingerprint
-from torchprobe.draft import CaseResult, Sighting, Survey, Target
-from torchprobe.judge import Finding, Verdict
+from torchprobe.judge import Finding, JudgedTarget
 from torchprobe.mutation import PINNING_PREFIX
-from torchprobe.regressions import Change
+from torchprobe.regressions import BehaviourChange
 from torchprobe.sandbox import Sandbox
-from torchprobe.sources import Skipped, Source
+from torchprobe.schema import CaseResult, FileDraft, ObservedCall, Target
+from torchprobe.sources import Skipped, SourceFile
 from torchprobe.suite import files, render
 
 MAX_REMEMBERED = 8
@@ -25,17 +25,17 @@ MAX_REMEMBERED = 8
 
 @dataclass
 class FileReport:
-    source: Source
-    stem: str
-    survey: Survey
-    verdicts: list[Verdict] = field(default_factory=list)
+    source: SourceFile
+    suite_name: str
+    draft: FileDraft
+    judged_targets: list[JudgedTarget] = field(default_factory=list)
     outcomes: dict[str, str] = field(default_factory=dict)
     """How each test of the suite ended, by node."""
     suite: Path | None = None
     edited: list[Path] = field(default_factory=list)
-    draft: str = ""
+    draft_checksum: str = ""
     """The checksum of the suite before grading adds to it."""
-    change: Change | None = None
+    change: BehaviourChange | None = None
     """While there is one, the suite stays as it is."""
     pins: list[CaseResult] = field(default_factory=list)
     """How the pins ended that stood in the folder before this run."""
@@ -49,9 +49,9 @@ class FileReport:
 class Examination:
     codebase: Codebase
     reports: list[FileReport]
-    sightings: list[Sighting]
+    observed_calls: list[ObservedCall]
     dismissals: dismissals.Dismissals
-    orphans: list[Change] = field(default_factory=list)
+    orphans: list[BehaviourChange] = field(default_factory=list)
     """The suites whose code is gone."""
 
     @property
@@ -69,37 +69,37 @@ class Examination:
     @property
     def skipped(self) -> list[Skipped]:
         empty = "Nothing in it works on tensors alone, or serves a training loop."
-        idle = [report for report in self.reports if report.survey.error or not report.verdicts]
+        idle = [report for report in self.reports if report.draft.error or not report.judged_targets]
         return sorted(
-            [*self.codebase.skipped, *(Skipped(r.source.file, r.survey.error or empty) for r in idle)]
+            [*self.codebase.skipped, *(Skipped(r.source.file, r.draft.error or empty) for r in idle)]
         )
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[BehaviourChange]:
         return [report.change for report in self.reports if report.change] + self.orphans
 
     @property
-    def verdicts(self) -> list[Verdict]:
-        return [verdict for report in self.reports for verdict in report.verdicts]
+    def judged_targets(self) -> list[JudgedTarget]:
+        return [judged for report in self.reports for judged in report.judged_targets]
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for verdict in self.verdicts for finding in verdict.findings]
+        return [finding for judged in self.judged_targets for finding in judged.findings]
 
-    def find(self, name: str) -> tuple[FileReport, Verdict]:
+    def find(self, name: str) -> tuple[FileReport, JudgedTarget]:
         for report in self.reports:
-            for verdict in report.verdicts:
+            for judged in report.judged_targets:
                 if re.sub(r"\.\w+$", "", name) in (
-                    verdict.target.name,
-                    f"{report.source.file.name}::{verdict.target.name}",
+                    judged.target.name,
+                    f"{report.source.file.name}::{judged.target.name}",
                 ):
-                    return report, verdict
-        known = ", ".join(verdict.target.name for verdict in self.verdicts[:30]) or "none"
+                    return report, judged
+        known = ", ".join(judged.target.name for judged in self.judged_targets[:30]) or "none"
         raise InputError(f"There is no target called {name}. The targets are: {known}.")
 
 
-_drafted: dict[object, tuple[list[FileReport], list[Sighting]]] = {}
-_settled: dict[object, list[FileReport]] = {}
+_drafted: dict[object, tuple[list[FileReport], list[ObservedCall]]] = {}
+_selected: dict[object, list[FileReport]] = {}
 
 
 def _without_pins(target: Target) -> Target:
@@ -113,59 +113,63 @@ def _run_drafts(sandbox: Sandbox, reports: Sequence[FileReport]) -> dict[Path, l
     with warm.scratch() as folder:
         drafts = {}
         for report in reports:
-            if any(target.groups for target in report.survey.targets):
-                file = folder / f"{report.stem}.py"
-                render.draft(report.source, report.survey, file)
+            if any(target.groups for target in report.draft.targets):
+                file = folder / f"{report.suite_name}.py"
+                render.write_draft(report.source, report.draft, file)
                 drafts[report.source] = [file]
         return sandbox.test(drafts, folder, diagnose=True)
 
 
-def draft(
+def draft_and_judge(
     sandbox: Sandbox,
-    stems: dict[Source, str],
-    given: dict[str, examples.Example],
-    sightings: Sequence[Sighting],
+    suite_names: dict[SourceFile, str],
+    given: dict[str, examples.DeclaredExample],
+    observed_calls: Sequence[ObservedCall],
 ) -> list[FileReport]:
     """Draft each source's tests, run them and judge them. Nothing is written to the user's folder."""
-    written = {source.file: examples.for_file(given, source.file) for source in stems}
-    surveys = sandbox.survey(list(stems), written, sightings)
+    written = {source.file: examples.for_file(given, source.file) for source in suite_names}
+    file_drafts = sandbox.draft_tests(list(suite_names), written, observed_calls)
     reports = [
-        FileReport(replace(source, as_script=surveys[source.file].as_script), stem, surveys[source.file])
-        for source, stem in stems.items()
+        FileReport(
+            replace(source, as_script=file_drafts[source.file].as_script),
+            suite_name,
+            file_drafts[source.file],
+        )
+        for source, suite_name in suite_names.items()
     ]
     results = _run_drafts(sandbox, reports)
     for report in reports:
         own = results.get(report.source.file, [])
         report.outcomes = {result.node.partition("::")[2]: result.outcome for result in own}
-        for target in report.survey.targets:
+        for target in report.draft.targets:
             example = written[report.source.file].get(target.name)
             target.example = example.origin if example else target.example
-            report.verdicts.append(judge.judge(target, own))
-    judge.fold_across_targets([verdict for report in reports for verdict in report.verdicts])
+            report.judged_targets.append(judge.judge(target, own))
+    judge.fold_across_targets([judged for report in reports for judged in report.judged_targets])
     return reports
 
 
-def _settle(
+def _select_tests(
     codebase: Codebase, drafts: list[FileReport], dismissed: dismissals.Dismissals
 ) -> list[FileReport]:
     """A copy with only the tests that go into the suites."""
     reports = copy.deepcopy(drafts)
-    verdicts = [verdict for report in reports for verdict in report.verdicts]
-    for verdict in verdicts:
-        verdict.findings = list(map(codebase.addressed, verdict.findings))
+    judged_targets = [judged for report in reports for judged in report.judged_targets]
+    for judged in judged_targets:
+        judged.findings = list(map(codebase.with_project_path, judged.findings))
     if dismissed:
-        dismissals.apply(verdicts, dismissed)
+        dismissals.apply(judged_targets, dismissed)
     _run_pins(codebase, reports)
     for report in reports:
         ended, report.outcomes = report.outcomes, {}
         pinned = {result.node.split("::")[1] for result in report.pins if "::" in result.node}
-        for verdict in report.verdicts:
+        for judged in report.judged_targets:
             # Code with a bug gets no pins, but keeps those that it had: or its fix could change anything.
-            if verdict.has_bug and pinned.isdisjoint(group.name for group in verdict.target.groups):
-                verdict.target = _without_pins(verdict.target)
-            tests = ((group, test) for group in verdict.target.groups for test in group.tests)
+            if judged.has_bug and pinned.isdisjoint(group.name for group in judged.target.groups):
+                judged.target = _without_pins(judged.target)
+            tests = ((group, test) for group in judged.target.groups for test in group.tests)
             for node in (judge.node(group, test, case) for group, test in tests for case in judge.rows(test)):
-                report.outcomes[node] = "xfailed" if node in verdict.warned else ended[node]
+                report.outcomes[node] = "xfailed" if node in judged.warned else ended[node]
     return reports
 
 
@@ -174,38 +178,38 @@ def _run_pins(codebase: Codebase, reports: Sequence[FileReport]) -> None:
     standing = {}
     for report in reports:
         source = report.source
-        suites = files.generated(source, codebase.out, report.stem)[-1:]
+        suites = files.generated(source, codebase.out, report.suite_name)[-1:]
         if source.only and not suites:  # until one class has a suite of its own, its file's holds it
             whole = replace(source, only=None)
-            suites = files.generated(whole, codebase.out, files.stems([whole], codebase.out)[whole])[-1:]
+            suites = files.generated(whole, codebase.out, files.suite_names([whole], codebase.out)[whole])[
+                -1:
+            ]
         if fingerprint(suites) != report.checked:
             report.change, report.pins, report.checked = None, [], fingerprint(suites)
             standing[source] = suites
     results = codebase.sandbox.test(standing, codebase.out, only=PINNING_PREFIX)
     for report in reports:
         for suite in standing.get(report.source, ()):
-            own = tuple(
-                f"{suite.name}::{g.name}::" for target in report.survey.targets for g in target.groups
-            )
+            own = tuple(f"{suite.name}::{g.name}::" for target in report.draft.targets for g in target.groups)
             pins = results[report.source.file]
             report.suite = suite
             report.pins = [p for p in pins if p.node.startswith(own)] if report.source.only and own else pins
             report.change = regressions.change_of(
-                report.source.file, suite, report.survey.targets, report.pins
+                report.source.file, suite, report.draft.targets, report.pins
             )
 
 
 def write_suites(reports: Sequence[FileReport], codebase: Codebase, keep_graded: bool = False) -> None:
     """With `keep_graded`, a suite that differs from the draft only by what grading added stays as it is."""
-    tested = [report for report in reports if any(verdict.target.groups for verdict in report.verdicts)]
+    tested = [report for report in reports if any(judged.target.groups for judged in report.judged_targets)]
     if not tested:
         return
     shared, cache = files.write_contracts(codebase.out, render.contracts()), codebase.sandbox.cache
 
     def text_of(report: FileReport) -> str:
-        key = "suite", repr((report.source, report.survey.names, report.verdicts, shared))
+        key = "suite", repr((report.source, report.draft.names, report.judged_targets, shared))
         if (text := cache.get(key)) is None:
-            text = render.tidied(render.suite(report.source, report.survey, report.verdicts, shared))
+            text = render.tidied(render.suite(report.source, report.draft, report.judged_targets, shared))
             cache.put(key, text)
         return str(text)
 
@@ -217,15 +221,17 @@ def write_suites(reports: Sequence[FileReport], codebase: Codebase, keep_graded:
 
 def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase, keep_graded: bool) -> None:
     out = codebase.out
-    report.draft = report.draft or files.digest(text)
+    report.draft_checksum = report.draft_checksum or files.digest(text)
     stamp = files.stamp_of(report.suite) if report.suite else None
-    if keep_graded and stamp and stamp.draft == report.draft and not stamp.is_edited:
+    if keep_graded and stamp and stamp.draft == report.draft_checksum and not stamp.is_edited:
         report.outcomes |= {result.node.partition("::")[2]: result.outcome for result in report.pins}
     else:
-        report.suite, report.edited = files.write(report.source, out, report.stem, text, report.draft)
+        report.suite, report.edited = files.write(
+            report.source, out, report.suite_name, text, report.draft_checksum
+        )
         report.written = text, fingerprint([report.suite])
         if report.suite not in report.edited:
-            tests = ((g, test) for v in report.verdicts for g in v.target.groups for test in g.tests)
+            tests = ((g, test) for v in report.judged_targets for g in v.target.groups for test in g.tests)
             pins = [
                 judge.node(g, test, case) for g, test in tests if test.pinned for case in judge.rows(test)
             ]
@@ -236,7 +242,7 @@ def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase
 
 
 def examine(
-    codebase: Codebase, observed: Sequence[Sighting] = (), update: bool = False, will_grade: bool = False
+    codebase: Codebase, observed: Sequence[ObservedCall] = (), update: bool = False, will_grade: bool = False
 ) -> Examination:
     """Cheap to repeat: while nothing that it read has changed, this process remembers the result.
 
@@ -250,30 +256,32 @@ def examine(
     if key not in _drafted:
         if len(_drafted) >= MAX_REMEMBERED:
             _drafted.clear()
-            _settled.clear()
+            _selected.clear()
         written = {source.file: examples.for_file(given, source.file) for source in codebase.sources}
         render.contracts()  # Now, while the worker is importing torch.
-        sightings = [*observed, *codebase.sandbox.observe(codebase.sources, written, codebase.own_tests)]
+        observed_calls = [*observed, *codebase.sandbox.observe(codebase.sources, written, codebase.own_tests)]
         _drafted[key] = (
-            draft(codebase.sandbox, files.stems(codebase.sources, out), given, sightings),
-            sightings,
+            draft_and_judge(
+                codebase.sandbox, files.suite_names(codebase.sources, out), given, observed_calls
+            ),
+            observed_calls,
         )
-    drafts, sightings = _drafted[key]
-    if (both := (key, tuple(dismissed.values()))) not in _settled:
-        _settled[both] = _settle(codebase, drafts, dismissed)
-    reports = _settled[both]
+    drafts, observed_calls = _drafted[key]
+    if (both := (key, tuple(dismissed.values()))) not in _selected:
+        _selected[both] = _select_tests(codebase, drafts, dismissed)
+    reports = _selected[both]
     _run_pins(codebase, reports)
     for report in reports:
-        if report.change and update and not report.survey.error:
+        if report.change and update and not report.draft.error:
             _accept(report)
     write_suites([report for report in reports if not report.change], codebase, keep_graded=not will_grade)
-    return Examination(codebase, reports, sightings, dismissed, regressions.orphans(codebase, update))
+    return Examination(codebase, reports, observed_calls, dismissed, regressions.orphans(codebase, update))
 
 
 def _accept(report: FileReport) -> None:
     """With no target left to write a suite for, the old one goes, unless someone has edited it."""
     stamp = files.stamp_of(report.suite) if report.suite else None
-    is_needless = not report.source.only and not any(verdict.target.groups for verdict in report.verdicts)
+    is_needless = not report.source.only and not any(judged.target.groups for judged in report.judged_targets)
     if report.suite and stamp and not stamp.is_edited and is_needless:
         report.suite.unlink()
     report.change, report.suite, report.pins = None, None, []
@@ -281,9 +289,9 @@ def _accept(report: FileReport) -> None:
 
 def try_example(examination: Examination, name: str, arguments: dict[str, str], origin: str) -> Path:
     """Keep an example if the target, or its method, runs on it. A model's never replaces a person's."""
-    report, verdict = examination.find(name)
+    report, judged = examination.find(name)
     method = name.rpartition("::")[2].partition(".")[2]
-    name, given = ".".join(filter(None, (verdict.target.name, method))), examples.load(examination.out)
+    name, given = ".".join(filter(None, (judged.target.name, method))), examples.load(examination.out)
     if not arguments:
         raise InputError("Give `build`, `call` or both.")
     earlier = examples.for_file(given, report.source.file).get(name)
@@ -292,15 +300,17 @@ def try_example(examination: Examination, name: str, arguments: dict[str, str], 
             f"The user wrote the example for {name}, and it stays. Tell them what you would change."
         )
     example, key = (
-        examples.Example(examples.checked(arguments, "`KEY`"), origin),
+        examples.DeclaredExample(examples.checked(arguments, "`KEY`"), origin),
         f"{report.source.file.name}::{name}",
     )
     source = replace(report.source, only=name)
-    (tried,) = draft(
-        examination.sandbox, files.stems([source]), {**given, key: example}, examination.sightings
+    (tried,) = draft_and_judge(
+        examination.sandbox, files.suite_names([source]), {**given, key: example}, examination.observed_calls
     )
-    if not any(verdict.target.groups for verdict in tried.verdicts):
-        raise InputError(f"Not kept. {tried.verdicts[0].reason if tried.verdicts else tried.survey.error}")
+    if not any(judged.target.groups for judged in tried.judged_targets):
+        raise InputError(
+            f"Not kept. {tried.judged_targets[0].reason if tried.judged_targets else tried.draft.error}"
+        )
     return examples.save(examination.out, key, example)
 
 
@@ -308,7 +318,10 @@ def rerun(codebase: Codebase) -> list[CaseResult]:
     """Run the generated suites that stand in the folder for this code, edited or not."""
     out = codebase.out
     suites = {
-        source: [*files.generated(source, out, stem), *filter(Path.is_file, [files.added(out, stem)])]
-        for source, stem in files.stems(codebase.sources, out).items()
+        source: [
+            *files.generated(source, out, suite_name),
+            *filter(Path.is_file, [files.added(out, suite_name)]),
+        ]
+        for source, suite_name in files.suite_names(codebase.sources, out).items()
     }
     return [result for results in codebase.sandbox.test(suites, out).values() for result in results]

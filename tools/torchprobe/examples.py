@@ -24,7 +24,7 @@ version = {VERSION}
 
 
 @dataclass(frozen=True)
-class Example:
+class DeclaredExample:
     arguments: dict[str, str]
     """Any of `build`, `setup` and `call`."""
     origin: str = "user"
@@ -77,7 +77,7 @@ def _entries(tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         yield from ((f"{name}.{method}", entry) for method, entry in inner.items())
 
 
-def parse(text: str, file: Path) -> dict[str, Example]:
+def parse(text: str, file: Path) -> dict[str, DeclaredExample]:
     """Examples by `Name` or `file.py::Name`."""
     try:
         tables = tomllib.loads(text)
@@ -97,16 +97,16 @@ def parse(text: str, file: Path) -> dict[str, Example]:
                 f"{file}: [{name}] must be a table with the keys `build` and `call`, or `setup`. Correct it."
             )
         arguments = checked(table, f"`KEY` of [{name}] in {file}")
-        examples[name] = Example(arguments, "model" if table.get("origin") == "model" else "user")
+        examples[name] = DeclaredExample(arguments, "model" if table.get("origin") == "model" else "user")
     return examples
 
 
-def load(out: Path) -> dict[str, Example]:
+def load(out: Path) -> dict[str, DeclaredExample]:
     file = out / FILE_NAME
     return parse(read_text(file), file) if file.exists() else {}
 
 
-def for_file(examples: dict[str, Example], file: Path) -> dict[str, Example]:
+def for_file(examples: dict[str, DeclaredExample], file: Path) -> dict[str, DeclaredExample]:
     """The examples that apply to one file, by name. One that names the file wins."""
     found = {}
     for key, example in sorted(examples.items(), key=lambda item: "::" in item[0]):
@@ -116,7 +116,7 @@ def for_file(examples: dict[str, Example], file: Path) -> dict[str, Example]:
     return found
 
 
-def save(out: Path, name: str, example: Example) -> Path:
+def save(out: Path, name: str, example: DeclaredExample) -> Path:
     """Add or replace one entry, keeping the rest of the file as it is."""
     import tomlkit
 

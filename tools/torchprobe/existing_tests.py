@@ -12,7 +12,7 @@ from runbox.text import read_text
 from runbox.user_folders import home
 from torchprobe import mutation
 from torchprobe.examination import Examination
-from torchprobe.sources import Source
+from torchprobe.sources import SourceFile
 from torchprobe.suite import files
 
 
@@ -22,7 +22,7 @@ def _text(file: Path) -> str | None:
     return None
 
 
-def find(sources: Sequence[Source], out: Path) -> Iterator[Path]:
+def find(sources: Sequence[SourceFile], out: Path) -> Iterator[Path]:
     """Test files that people wrote, and that import any of the sources."""
     last = f"(?:{'|'.join(re.escape(source.module.rpartition('.')[2]) for source in sources)})"
     imports = re.compile(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from torchprobe.draft import Case, CaseResult, Ground, Group, Place, Provenance, Target, Test
+from torchprobe.schema import Case, CaseResult, Ground, Group, Place, Provenance, Target, Test
 
 Severity = Literal["bug", "warning"]
 
@@ -38,19 +38,19 @@ class Finding:
     diff: str = ""
     """A fix that was tried on a copy, where its test passed and no other broke."""
 
-    address: str = ""
+    project_path: str = ""
     """Its file's path in the project, which tells it from its like in another folder."""
 
     @property
     def id(self) -> str:
         """The same for as long as the finding stands, however its file is edited elsewhere."""
         test = self.tests[0].partition("[")[0] if self.tests else ""
-        named = f"{self.address or Path(self.place.file).name} {self.target} {self.kind} {test}"
+        named = f"{self.project_path or Path(self.place.file).name} {self.target} {self.kind} {test}"
         return hashlib.sha256(named.encode()).hexdigest()[:8]
 
 
 @dataclass
-class Verdict:
+class JudgedTarget:
     """A target, with only the tests that stand."""
 
     target: Target
@@ -83,18 +83,18 @@ def severity(ground: Ground, inputs: Provenance) -> Severity | None:
     return "bug" if ground == "promised" and inputs != "guessed" else "warning"
 
 
-def ground_of(test: Test, case: Case, ending: CaseResult) -> Ground:
+def ground_of(test: Test, case: Case, result: CaseResult) -> Ground:
     """The ground for expecting that the test would not end as it did."""
-    if not ending.error:
-        return case.ground or test.wrong
-    expected = re.search(test.crash_pattern, ending.message) if test.crash_pattern else ending.place
-    lacking = ending.error in ("Crash", "OutOfTime", "MemoryError") or re.search(
-        _NOT_THE_CODE, ending.message
+    if not result.error:
+        return case.ground or test.if_wrong
+    expected = re.search(test.crash_pattern, result.message) if test.crash_pattern else result.place
+    lacking = result.error in ("Crash", "OutOfTime", "MemoryError") or re.search(
+        _NOT_THE_CODE, result.message
     )
-    if test.crash == "unfounded" or lacking or not expected:
+    if test.if_crash == "unfounded" or lacking or not expected:
         return "unfounded"
-    ground = case.ground if case.ground and case.ground != "promised" else test.crash
-    refused = ending.deliberate or "divisible" in ending.message
+    ground = case.ground if case.ground and case.ground != "promised" else test.if_crash
+    refused = result.deliberate or "divisible" in result.message
     return "suggested" if refused and ground == "promised" else ground
 
 
@@ -107,21 +107,21 @@ def provenance_of(test: Test, case: Case) -> Provenance:
     )
 
 
-def _message(test: Test, case: Case, ending: CaseResult) -> str:
-    first = " ".join(ending.message.strip().split("\n")[0].split())[:300]
+def _message(test: Test, case: Case, result: CaseResult) -> str:
+    first = " ".join(result.message.strip().split("\n")[0].split())[:300]
     varied, setting = case.label not in ("", "default"), case.label
-    if ending.error:
+    if result.error:
         circumstances = " ".join(filter(None, (test.when, f"with {setting}" if varied else "")))
-        return f"It raises {ending.error} {circumstances}".rstrip() + f": {first.rstrip('.')}." * bool(first)
-    gap = re.search(r"(?:Greatest absolute|Absolute) difference: (\S+)", ending.message)
+        return f"It raises {result.error} {circumstances}".rstrip() + f": {first.rstrip('.')}." * bool(first)
+    gap = re.search(r"(?:Greatest absolute|Absolute) difference: (\S+)", result.message)
     notes = [f"with {setting}"] * bool(varied) + (
         [f"off by up to {float(gap[1]):.2g}"] if gap and gap[1] != "nan" else []
     )
     return first.rstrip(".") + (f" ({'; '.join(notes)})." if notes else ".")
 
 
-def _example(target: Target, group: Group, case: Case, ending: CaseResult) -> str:
-    sizes = {**group.sizes, **ending.smallest}
+def _example(target: Target, group: Group, case: Case, result: CaseResult) -> str:
+    sizes = {**group.sizes, **result.smallest}
     changes = dict(re.findall(r"(\w+)=([^,]+)", case.label))
     sizes.update({name: int(value) for name, value in changes.items() if name in sizes and value.isdigit()})
     call = re.sub(r"\b([a-z]+)\b(?!=)", lambda word: str(sizes.get(word[1], word[1])), group.call)
@@ -134,19 +134,19 @@ def _question(test: Test, ground: Ground) -> str:
     return _RIGHT_INPUTS if ground == "promised" and not asks_about_use else test.question
 
 
-def _finding(target: Target, group: Group, test: Test, case: Case, ending: CaseResult) -> Finding | None:
-    ground = ground_of(test, case, ending)
+def _finding(target: Target, group: Group, test: Test, case: Case, result: CaseResult) -> Finding | None:
+    ground = ground_of(test, case, result)
     if (grade := severity(ground, provenance_of(test, case))) is None:
         return None
-    exact = ending.place if ending.error and ending.place else ending.clues.get(test.clue)
+    exact = result.place if result.error and result.place else result.clues.get(test.clue)
     return Finding(
         target.name,
         grade,
         test.kind,
-        _message(test, case, ending),
+        _message(test, case, result),
         exact or test.place or target.place,
         test.fix if grade == "bug" else _question(test, ground),
-        _example(target, group, case, ending),
+        _example(target, group, case, result),
         [node(group, test, case)],
         test.explains,
         exact=bool(exact),
@@ -190,9 +190,9 @@ def _coverage(target: Target, lost: list[CaseResult]) -> tuple[bool, str]:
         name for name in names if name not in _SMOKE and not name.startswith(("test_pinned", "test_gpu"))
     ]
     if broken := [
-        ending
-        for ending in lost
-        if ending.node.split("[")[0].endswith(_SMOKE) and "[" not in ending.node.replace("[default]", "")
+        result
+        for result in lost
+        if result.node.split("[")[0].endswith(_SMOKE) and "[" not in result.node.replace("[default]", "")
     ]:
         return (
             False,
@@ -206,30 +206,30 @@ def _coverage(target: Target, lost: list[CaseResult]) -> tuple[bool, str]:
     return True, "; ".join(dict.fromkeys(notes))
 
 
-def _count_lines(verdict: Verdict, endings: Sequence[CaseResult]) -> None:
-    ran = {line for ending in endings for line in ending.lines}
-    for name, statements in verdict.target.statements.items():
+def _count_lines(judged: JudgedTarget, results: Sequence[CaseResult]) -> None:
+    ran = {line for result in results for line in result.lines}
+    for name, statements in judged.target.statements.items():
         missed = [first for first, last in statements if ran.isdisjoint(range(first, last + 1))]
-        verdict.statements += len(statements)
-        verdict.missed += missed
-        verdict.not_run += [name] * (len(missed) == len(statements))
+        judged.statements += len(statements)
+        judged.missed += missed
+        judged.not_run += [name] * (len(missed) == len(statements))
 
 
-def judge(target: Target, endings: Sequence[CaseResult]) -> Verdict:
+def judge(target: Target, results: Sequence[CaseResult]) -> JudgedTarget:
     """`endings` are those of the whole file, since a model's tests run its layers too."""
-    by_node = {ending.node.partition("::")[2]: ending for ending in endings}
-    verdict, failures, lost = Verdict(target), [], []
+    by_node = {result.node.partition("::")[2]: result for result in results}
+    judged, failures, lost = JudgedTarget(target), [], []
 
     def stands(group: Group, test: Test, case: Case) -> bool:
-        ending = by_node.get(node(group, test, case))
-        if ending is None or ending.outcome != "failed":
-            return ending is not None
-        if (finding := _finding(target, group, test, case, ending)) is None:
-            lost.extend([ending] if group is target.groups[0] else [])
+        result = by_node.get(node(group, test, case))
+        if result is None or result.outcome != "failed":
+            return result is not None
+        if (finding := _finding(target, group, test, case, result)) is None:
+            lost.extend([result] if group is target.groups[0] else [])
             return False
         failures.append(finding)
         if finding.severity == "warning":
-            verdict.warned[node(group, test, case)] = finding.advice
+            judged.warned[node(group, test, case)] = finding.advice
         return True
 
     groups = []
@@ -238,31 +238,31 @@ def judge(target: Target, endings: Sequence[CaseResult]) -> Verdict:
         tests = [replace(test, cases=cases if test.cases else []) for test, cases in kept if cases]
         groups += [replace(group, tests=tests)] if tests else []
     shown = {test for failure in failures for test in failure.tests}
-    _count_lines(verdict, [e for name, e in by_node.items() if e.outcome == "passed" or name in shown])
-    verdict.findings = _merged(failures)
-    verdict.has_bug = any(finding.severity == "bug" for finding in verdict.findings)
-    verdict.target = replace(target, groups=groups)
-    verdict.exercised, verdict.reason = _coverage(verdict.target, lost)
+    _count_lines(judged, [e for name, e in by_node.items() if e.outcome == "passed" or name in shown])
+    judged.findings = _merged(failures)
+    judged.has_bug = any(finding.severity == "bug" for finding in judged.findings)
+    judged.target = replace(target, groups=groups)
+    judged.exercised, judged.reason = _coverage(judged.target, lost)
     methods = [name for name in target.statements if name != "__init__"]
-    if verdict.exercised and not groups[0].computes and 2 * len(verdict.not_run) > len(methods):
-        verdict.exercised = False
-        verdict.reason = (
-            f"Most of it could not be called: {', '.join(verdict.not_run)}. Which inputs suit them?"
+    if judged.exercised and not groups[0].computes and 2 * len(judged.not_run) > len(methods):
+        judged.exercised = False
+        judged.reason = (
+            f"Most of it could not be called: {', '.join(judged.not_run)}. Which inputs suit them?"
         )
     if target.groups and not groups:
-        verdict.reason = (
-            f"Its tests could not run: {endings[0].message[:300] if endings else 'pytest gave no result'}."
+        judged.reason = (
+            f"Its tests could not run: {results[0].message[:300] if results else 'pytest gave no result'}."
         )
-    return verdict
+    return judged
 
 
 def _holds(target: Target, place: Place) -> bool:
     return place.file == target.place.file and target.place.line <= place.line <= target.last_line
 
 
-def fold_across_targets(verdicts: Sequence[Verdict]) -> None:
+def fold_across_targets(judged_targets: Sequence[JudgedTarget]) -> None:
     """A model that fails for a bug in one of its layers is no second finding."""
-    troubled = [verdict for verdict in verdicts if verdict.findings]
+    troubled = [judged for judged in judged_targets if judged.findings]
     for outer in troubled:
         for inner in troubled:
             runs_it = inner is not outer and any(

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from runbox import warm
 from torchprobe import examples, judge, mutation
-from torchprobe.draft import Group, Test
 from torchprobe.examination import Examination, FileReport, write_suites
+from torchprobe.schema import Group, Test
 from torchprobe.suite import render
 
 
@@ -20,31 +20,31 @@ def pin_survivors(
     if not reports:
         return grade
     given = examples.load(examination.out)
-    spares = sandbox.survey(
+    extras = sandbox.draft_tests(
         [report.source for report in reports],
         {report.source.file: examples.for_file(given, report.source.file) for report in reports},
-        examination.sightings,
-        spare={report.source.file: _with_survivors(report, grade) for report in reports},
+        examination.observed_calls,
+        extra={report.source.file: _with_survivors(report, grade) for report in reports},
     )
     with warm.scratch() as folder:
         for report in reports:
-            survey, file = spares[report.source.file], folder / f"{report.stem}.py"
-            for target in survey.targets:
+            draft, file = extras[report.source.file], folder / f"{report.suite_name}.py"
+            for target in draft.targets:
                 target.groups = [
                     group for group in target.groups if group.tests and group.name in _standing(report)
                 ]
-            render.draft(report.source, survey, file)
+            render.write_draft(report.source, draft, file)
         drafts = replace(
             subject,
-            suite=[folder / f"{report.stem}.py" for report in reports],
+            suite=[folder / f"{report.suite_name}.py" for report in reports],
             pytest_args=mutation.standing_alone(folder),
             in_order=True,
-            reads={folder / f"{report.stem}.py": sandbox.read_by(report.source) for report in reports},
+            reads={folder / f"{report.suite_name}.py": sandbox.read_by(report.source) for report in reports},
         )
         better = mutation.regrade(grade, drafts, sandbox.environment, sandbox.job)
     killers = {better.deciders[mutant] for mutant in grade.survivors if mutant in better.deciders}
     for report in reports:
-        groups = [group for target in spares[report.source.file].targets for group in target.groups]
+        groups = [group for target in extras[report.source.file].targets for group in target.groups]
         _add(report, groups, killers)
     write_suites(reports, examination.codebase)
     return better
@@ -56,14 +56,16 @@ def _with_survivors(report: FileReport, grade: mutation.Grade) -> list[str]:
 
 
 def _standing(report: FileReport) -> dict[str, Group]:
-    return {group.name: group for verdict in report.verdicts for group in verdict.target.groups}
+    return {group.name: group for judged in report.judged_targets for group in judged.target.groups}
 
 
-def _add(report: FileReport, spares: list[Group], killers: Collection[str]) -> None:
-    for spare in spares:
-        group = _standing(report)[spare.name]
-        for test in spare.tests:
-            cases = [c for c in test.cases if f"{report.stem}.py::{judge.node(spare, test, c)}" in killers]
+def _add(report: FileReport, extras: list[Group], killers: Collection[str]) -> None:
+    for extra in extras:
+        group = _standing(report)[extra.name]
+        for test in extra.tests:
+            cases = [
+                c for c in test.cases if f"{report.suite_name}.py::{judge.node(extra, test, c)}" in killers
+            ]
             if cases:
                 group.tests.append(kept := _fitted(replace(test, cases=cases), group))
                 report.outcomes.update({judge.node(group, kept, case): "passed" for case in judge.rows(kept)})

@@ -14,13 +14,13 @@ from runbox.text import read_text
 from runbox.user_folders import user_folder
 from torchprobe import sources
 from torchprobe.codebase import Codebase
-from torchprobe.draft import CaseResult, Place, Target
 from torchprobe.mutation import PINNING_PREFIX
+from torchprobe.schema import CaseResult, Place, Target
 from torchprobe.suite import files
 
 
 @dataclass(frozen=True)
-class Change:
+class BehaviourChange:
     """One file that no longer behaves as it did."""
 
     place: Place
@@ -34,7 +34,7 @@ class Change:
 
 def change_of(
     file: Path, suite: Path, targets: Sequence[Target], results: Sequence[CaseResult]
-) -> Change | None:
+) -> BehaviourChange | None:
     failed = [
         result
         for result in results
@@ -56,10 +56,10 @@ def change_of(
     lines = [*(_within(known[0], edited) or [known[0].place.line] if known else ()), *edited, 1]
     diff = difflib.unified_diff(before or now, now, f"{file.name}, as pinned", file.name, n=1, lineterm="")
     tests = [result.node for result in failed]
-    return Change(Place(str(file), lines[0]), names, tests, _message(names, failed), "\n".join(diff))
+    return BehaviourChange(Place(str(file), lines[0]), names, tests, _message(names, failed), "\n".join(diff))
 
 
-def orphans(codebase: Codebase, update: bool) -> list[Change]:
+def orphans(codebase: Codebase, update: bool) -> list[BehaviourChange]:
     """The suites of files that are gone from the named folders. `update` removes the unedited ones."""
     found = []
     for suite, stamp in files.stamped(codebase.out).items():
@@ -70,8 +70,8 @@ def orphans(codebase: Codebase, update: bool) -> list[Change]:
             suite.unlink()
         else:
             edits = " It has your edits, so move or remove it yourself." * stamp.is_edited
-            message = f"{codebase.shown(file)} is gone, so its suite can no longer be loaded.{edits}"
-            found.append(Change(Place(str(suite), 1), [], [], message, ""))
+            message = f"{codebase.display_path(file)} is gone, so its suite can no longer be loaded.{edits}"
+            found.append(BehaviourChange(Place(str(suite), 1), [], [], message, ""))
     return found
 
 

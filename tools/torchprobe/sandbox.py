@@ -17,18 +17,18 @@ from runbox.job import Job
 from runbox.paths import inside
 from runbox.text import read_text
 from runbox.user_folders import home
-from torchprobe.cache import Basis, Cache, mark
-from torchprobe.draft import (
+from torchprobe.cache import Cache, Dependencies, content_hash
+from torchprobe.examples import DeclaredExample
+from torchprobe.mutation import PINNING_PREFIX
+from torchprobe.schema import (
     CaseResult,
-    Sighting,
-    Survey,
+    FileDraft,
+    ObservedCall,
     contracts_beside,
     result_from_json,
     target_from_json,
 )
-from torchprobe.examples import Example
-from torchprobe.mutation import PINNING_PREFIX
-from torchprobe.sources import Source
+from torchprobe.sources import SourceFile
 
 STEP_SECONDS = 30
 """Processor time for one import, one target's drafting or one test, unless `--timeout` says otherwise."""
@@ -65,7 +65,9 @@ class Sandbox:
     cache: Cache
 
     @classmethod
-    def open(cls, sources: Sequence[Source], out: Path, job: Job, others: Sequence[Path] = ()) -> "Sandbox":
+    def open(
+        cls, sources: Sequence[SourceFile], out: Path, job: Job, others: Sequence[Path] = ()
+    ) -> "Sandbox":
         """Every call of one job has the same view of the disk, so that they all share one worker.
 
         The folders of the `others` can be read too.
@@ -93,7 +95,7 @@ class Sandbox:
     def call(self, arguments: Sequence[str], timeout: float | None = None) -> warm.Call:
         return warm.Call(arguments, self.cwd, self.readable, (Path(__file__).parent,), ENV, timeout)
 
-    def ask(
+    def run_program(
         self, program: str, entries: Sequence[Mapping[str, Any]], **settings: Any
     ) -> tuple[list[dict[str, Any]], str]:
         """The records that one of the programs wrote, and what it printed."""
@@ -127,7 +129,7 @@ class Sandbox:
                 "The code under test wrote over the results. Test its files one by one to find it."
             ) from None
 
-    def read_by(self, source: Source) -> set[Path]:
+    def read_by(self, source: SourceFile) -> set[Path]:
         return {source.file, *_draftings[str(source.file)].read}
 
     def _in_batches(
@@ -139,7 +141,7 @@ class Sandbox:
         self.job.progress(doing, 0, len(entries))
         with ThreadPoolExecutor(usable_cores()) as pool:
             for index, records in enumerate(
-                pool.map(lambda batch: self.ask(program, batch, **settings)[0], batches), 1
+                pool.map(lambda batch: self.run_program(program, batch, **settings)[0], batches), 1
             ):
                 self.job.progress(doing, min(index * size, len(entries)), len(entries))
                 yield from records
@@ -163,27 +165,27 @@ class Sandbox:
             # A limit that was reached on a busy machine may not be reached again.
             if found[file] is None and not any("stopped" in one or "limited" in one for one in records):
                 asked = [record["search"] for record in records if "search" in record]
-                self.cache.put(keys[file], records, Basis(started, read, asked))
-            if program == "survey" and not entry["spare"]:
+                self.cache.put(keys[file], records, Dependencies(started, read, asked))
+            if program == "draft_tests" and not entry["extra"]:
                 _draftings[file] = _Drafting(started)
-            if program == "survey" or settings.get("diagnose"):
+            if program == "draft_tests" or settings.get("diagnose"):
                 _draftings[file].read |= read
             yield from records
 
-    def keep_pins(self, source: Source, suite: Path, shared: Path, nodes: Sequence[str]) -> None:
+    def keep_pins(self, source: SourceFile, suite: Path, shared: Path, nodes: Sequence[str]) -> None:
         """The pins of a suite that was just written have passed, so the next run need not try them."""
         ended = [asdict(CaseResult(f"{suite.name}::{node}", "passed")) for node in nodes]
         key = _key("runner", _entry(source, suites=[str(suite)]), {"diagnose": False, "only": PINNING_PREFIX})
-        records = [{"file": str(source.file), "ending": ending} for ending in ended]
+        records = [{"file": str(source.file), "result": result} for result in ended]
         started = _draftings[str(source.file)].started_ns
-        self.cache.put(key, records, Basis(started, self.read_by(source), written=[shared]))
+        self.cache.put(key, records, Dependencies(started, self.read_by(source), written=[shared]))
 
     def observe(
         self,
-        sources: Sequence[Source],
-        examples: Mapping[Path, Mapping[str, Example]],
+        sources: Sequence[SourceFile],
+        examples: Mapping[Path, Mapping[str, DeclaredExample]],
         tests: Mapping[Path, Sequence[Path]],
-    ) -> list[Sighting]:
+    ) -> list[ObservedCall]:
         """How the project's own `tests` and models build and call each target, the smallest first."""
         entries = [
             _entry(
@@ -193,74 +195,74 @@ class Sandbox:
             if not source.error and (source.may_call_others or tests[source.file])
         ]
         records = self._cached("Watching how the code is called", "observe", entries)
-        found = [Sighting(**record["sighting"]) for record in records if "sighting" in record]
+        found = [ObservedCall(**record["observed_call"]) for record in records if "observed_call" in record]
         return sorted(found, key=lambda seen: (not seen.trusted, seen.weights, not seen.sizes, str(seen)))
 
-    def survey(
+    def draft_tests(
         self,
-        sources: Sequence[Source],
-        examples: Mapping[Path, Mapping[str, Example]],
-        sightings: Sequence[Sighting],
-        spare: Mapping[Path, Sequence[str]] | None = None,
-    ) -> dict[Path, Survey]:
+        sources: Sequence[SourceFile],
+        examples: Mapping[Path, Mapping[str, DeclaredExample]],
+        observed_calls: Sequence[ObservedCall],
+        extra: Mapping[Path, Sequence[str]] | None = None,
+    ) -> dict[Path, FileDraft]:
         """Find each file's targets, work out how to call them, and draft their tests.
 
         `spare` names some targets of each file, and asks for their spare pinning tests instead.
         """
-        surveys = {source.file: Survey(error=source.error) for source in sources}
+        file_drafts = {source.file: FileDraft(error=source.error) for source in sources}
         entries = [
             _entry(
                 source,
                 examples=_declared(examples[source.file]),
-                sightings=[asdict(seen) for seen in sightings if seen.file == str(source.file)],
-                spare=(spare or {}).get(source.file, []),
+                observed_calls=[asdict(seen) for seen in observed_calls if seen.file == str(source.file)],
+                extra=(extra or {}).get(source.file, []),
             )
             for source in sources
             if not source.error
         ]
-        for record in self._cached("Working out how to call the code", "survey", entries):
-            if "topics" in record:
-                for survey in surveys.values():
-                    survey.topics = record["topics"]
+        for record in self._cached("Working out how to call the code", "draft_tests", entries):
+            if "categories" in record:
+                for draft in file_drafts.values():
+                    draft.categories = record["categories"]
                 continue
-            survey = surveys[Path(record["file"])]
+            draft = file_drafts[Path(record["file"])]
             if "target" in record and record["target"]["name"] not in (
-                target.name for target in survey.targets
+                target.name for target in draft.targets
             ):
-                survey.targets.append(target_from_json(record["target"]))
-            survey.names = record.get("names", survey.names)
-            survey.as_script = record.get("as_script", survey.as_script)
-            survey.error = str(record.get("error", survey.error or record.get("stopped", "")))
-        return surveys
+                draft.targets.append(target_from_json(record["target"]))
+            draft.names = record.get("names", draft.names)
+            draft.as_script = record.get("as_script", draft.as_script)
+            draft.error = str(record.get("error", draft.error or record.get("stopped", "")))
+        return file_drafts
 
     def test(
-        self, suites: Mapping[Source, Sequence[Path]], root: Path, diagnose: bool = False, only: str = ""
+        self, suites: Mapping[SourceFile, Sequence[Path]], root: Path, diagnose: bool = False, only: str = ""
     ) -> dict[Path, list[CaseResult]]:
         """Run each source's suites. `diagnose` looks for the line and the smallest input behind each
         failure, and `only` keeps to the tests with that in their names.
         """
         entries = [_entry(source, suites=list(map(str, files))) for source, files in suites.items() if files]
-        endings: dict[Path, list[CaseResult]] = {source.file: [] for source in suites}
+        results: dict[Path, list[CaseResult]] = {source.file: [] for source in suites}
         run = self._cached if diagnose or only else self._in_batches
         for record in run(
             "Running the tests", "runner", entries, root=str(root), diagnose=diagnose, only=only
         ):
-            if "ending" in record:
-                endings[Path(record["file"])].append(result_from_json(record["ending"]))
-        return endings
+            if "result" in record:
+                results[Path(record["file"])].append(result_from_json(record["result"]))
+        return results
 
 
 def _key(program: str, entry: Mapping[str, Any], settings: Mapping[str, Any]) -> object:
     """A suite counts by its name and its text, since a draft stands in another folder each time."""
-    suites = [(Path(file).name, mark(Path(file))) for file in entry.get("suites", ())]
+    suites = [(Path(file).name, content_hash(Path(file))) for file in entry.get("suites", ())]
     return program, {**entry, "suites": suites}, {**settings, "root": None}
 
 
-def _declared(examples: Mapping[str, Example]) -> dict[str, dict[str, str]]:
+def _declared(examples: Mapping[str, DeclaredExample]) -> dict[str, dict[str, str]]:
     return {name: example.arguments for name, example in examples.items()}
 
 
-def _entry(source: Source, **more: Any) -> dict[str, Any]:
+def _entry(source: SourceFile, **more: Any) -> dict[str, Any]:
     paths = {"file": str(source.file), "home": str(source.home), "roots": list(map(str, source.roots))}
-    facts = {"module": source.module, "by_path": source.by_path, "said_above": list(source.said_above)}
+    facts = {"module": source.module, "by_path": source.by_path, "traits_above": list(source.traits_above)}
     return {**paths, **facts, "only": source.only, **more}

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from torchprobe import existing_tests, mutation
 from torchprobe.codebase import fingerprint
-from torchprobe.draft import CONTRACTS
 from torchprobe.examination import Examination, FileReport
-from torchprobe.model_tests.review import Review
+from torchprobe.model_tests.review import ModelTestResults
 from torchprobe.pin_survivors import pin_survivors
 from torchprobe.sandbox import ENV
+from torchprobe.schema import CONTRACTS
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,25 @@ def _grade_theirs(
     return mutation.grade(subject, examination.sandbox.environment, examination.sandbox.job)
 
 
-def _sound(report: FileReport, added: Review) -> list[str]:
+def _sound(report: FileReport, model_tests: ModelTestResults) -> list[str]:
     """Code with a bug is left out: a mutant of wrong code says nothing. So are notebooks and scripts."""
     if report.change or report.source.as_script or report.source.file.suffix != ".py":
         return []
-    buggy = {finding.target for finding in added.findings if finding.severity == "bug"}
-    buggy |= {verdict.target.name for verdict in report.verdicts if verdict.has_bug}
-    tested = [verdict.target.name for verdict in report.verdicts if verdict.target.groups]
-    reached = [] if report.source.only else added.reached(report.source.file)
+    buggy = {finding.target for finding in model_tests.findings if finding.severity == "bug"}
+    buggy |= {judged.target.name for judged in report.judged_targets if judged.has_bug}
+    tested = [judged.target.name for judged in report.judged_targets if judged.target.groups]
+    reached = [] if report.source.only else model_tests.reached(report.source.file)
     return [name for name in dict.fromkeys([*tested, *reached]) if name not in buggy]
 
 
-def score(examination: Examination, added: Review) -> Scores:
-    names = {report.source.file: sound for report in examination.reports if (sound := _sound(report, added))}
+def score(examination: Examination, model_tests: ModelTestResults) -> Scores:
+    names = {
+        report.source.file: sound for report in examination.reports if (sound := _sound(report, model_tests))
+    }
     if not names:
         return Scores()
     reports = [report for report in examination.reports if report.source.file in names]
-    ours = [report.suite for report in reports if report.suite] + added.files
+    ours = [report.suite for report in reports if report.suite] + model_tests.files
     theirs = list(existing_tests.find([report.source for report in reports], examination.out))
     watched = [*names, *ours, *theirs, *existing_tests.steering_files(examination)]
     key = (id(examination.reports), str(names), fingerprint(watched))

@@ -16,13 +16,13 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
-from torchprobe.draft import CONTRACTS
+from torchprobe.schema import CONTRACTS
 
 _MAX_FILES = 300
 _MAX_BYTES = 4 * 2**20
 _MANY_KEYWORDS = 6
 """A call with this many plain keywords is a table of settings."""
-_TOPICS = {
+_TRAITS = {
     "training": r"\.step\(\)|def training_step",
     "script": r"__main__|parse_args\(|\nfor ",
     "loading": r"load_state_dict\(",
@@ -129,21 +129,21 @@ def mentioning(files: Mapping[str, str], word: str) -> dict[str, str]:
     return {file: text for file, text in files.items() if word in text.replace("-", "_")}
 
 
-def any_says(files: Mapping[str, str], topic: str) -> bool:
-    return any(re.search(_TOPICS[topic], text) for text in files.values())
+def has_trait(files: Mapping[str, str], trait: str) -> bool:
+    return any(re.search(_TRAITS[trait], text) for text in files.values())
 
 
-def said_in(folders: Iterable[Path]) -> tuple[str, ...]:
+def traits_in(folders: Iterable[Path]) -> tuple[str, ...]:
     """The topics of the files that lie directly in these folders."""
     files = (str(file) for folder in folders for file in sorted(folder.glob("*.py")))
     found = _read(file for file in files if not Path(file).name.startswith(("test_", CONTRACTS)))
-    return tuple(topic for topic in _TOPICS if any_says(found, topic))
+    return tuple(trait for trait in _TRAITS if has_trait(found, trait))
 
 
 def found_by(search: Search, files: Mapping[str, str]) -> object:
     """All that the search can learn from these files."""
     if search.kind == "says":
-        return any_says(files, search.word)
+        return has_trait(files, search.word)
     found = mentioning(files, search.word)
     if search.kind == "assigns":
         return {

@@ -19,8 +19,8 @@ from typing import NamedTuple
 from runbox.errors import InputError
 from runbox.text import read_text
 from torchprobe.contracts.notebooks import notebook_source
-from torchprobe.draft import CONTRACTS
-from torchprobe.searches import said_in
+from torchprobe.schema import CONTRACTS
+from torchprobe.searches import traits_in
 
 _SCRIPT = "It is a script: it defines no class or function."
 MAX_FILES = 2000
@@ -30,7 +30,7 @@ _TAKEN = {*sys.stdlib_module_names, "torch", "pytest", "numpy", "py", "conftest"
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     file: Path
     module: str
     roots: tuple[Path, ...]
@@ -44,7 +44,7 @@ class Source:
     """Whether a model or a main block in it may call other targets, and so is worth watching."""
     as_script: bool = False
     """Whether it turned out that only its definitions, and what they need, can be run."""
-    said_above: tuple[str, ...] = ()
+    traits_above: tuple[str, ...] = ()
     """The topics of the project's scripts above `roots`, which the sandbox cannot read."""
 
     @property
@@ -132,8 +132,8 @@ def _root(file: Path, imported: set[str], level: int) -> Path:
 
 
 def _located(
-    file: Path, tree: ast.Module, project: Path, said: Callable[..., tuple[str, ...]] = said_in
-) -> Source:
+    file: Path, tree: ast.Module, project: Path, said: Callable[..., tuple[str, ...]] = traits_in
+) -> SourceFile:
     imported, level = _imports(tree)
     root = _root(file, imported, level)
     parts = [part for part in file.relative_to(root).with_suffix("").parts if part != "__init__"]
@@ -158,13 +158,13 @@ def _located(
     has_main = any(isinstance(node, ast.If) and "__main__" in ast.unparse(node.test) for node in tree.body)
     calls = has_classes and bool(len(defined) > 1 or local or has_main)
     above = [up for up in root.parents if up.is_relative_to(project) and "site-packages" not in root.parts]
-    source = Source(
+    source = SourceFile(
         file,
         ".".join(parts),
         (root, *others),
         defines=tuple(defined),
         may_call_others=calls,
-        said_above=said(tuple(above)),
+        traits_above=said(tuple(above)),
     )
     return (
         source
@@ -173,7 +173,7 @@ def _located(
     )
 
 
-def _by_path(source: Source) -> Source:
+def _by_path(source: SourceFile) -> SourceFile:
     name = re.sub(r"\W+", "_", f"{source.file.parent.name}_{source.file.stem}", flags=re.ASCII)
     return replace(source, module=f"tested_{name}", by_path=True)
 
@@ -218,13 +218,13 @@ def _why_skipped(tree: ast.Module) -> str:
     return "" if uses_torch or subclasses else "It does not import torch."
 
 
-def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[Source | Skipped]:
-    said = cache(said_in)
+def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[SourceFile | Skipped]:
+    said = cache(traits_in)
     for file in files:
         try:
             tree = _parsed(file)
         except InputError as error:
-            yield Source(file, file.stem, (file.parent,), error=str(error).replace(f"{file} ", "It ", 1))
+            yield SourceFile(file, file.stem, (file.parent,), error=str(error).replace(f"{file} ", "It ", 1))
             continue
         if not only and (reason := _why_skipped(tree)):
             yield Skipped(file, reason)
@@ -232,16 +232,16 @@ def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[So
             yield replace(_located(file, tree, project, said), only=only)
 
 
-def told_apart(sources: Sequence[Source]) -> list[Source]:
+def with_unique_module_names(sources: Sequence[SourceFile]) -> list[SourceFile]:
     """Two scripts of one name cannot both be imported by it."""
     uses = Counter(source.module for source in sources)
     return [_by_path(s) if uses[s.module] > 1 and "." not in s.module else s for s in sources]
 
 
-def among(files: Sequence[Path], only: str | None, project: Path) -> tuple[list[Source], list[Skipped]]:
+def among(files: Sequence[Path], only: str | None, project: Path) -> tuple[list[SourceFile], list[Skipped]]:
     every = list(_each(files, only, project))
-    sources = [one for one in every if isinstance(one, Source)]
-    return told_apart(sources), [one for one in every if isinstance(one, Skipped)]
+    sources = [one for one in every if isinstance(one, SourceFile)]
+    return with_unique_module_names(sources), [one for one in every if isinstance(one, Skipped)]
 
 
 def text_of(file: Path) -> str:
@@ -249,7 +249,7 @@ def text_of(file: Path) -> str:
     return str(notebook_source(file)) if file.suffix == ".ipynb" else read_text(file)
 
 
-def scan(path: Path, only: str | None, project: Path, out: Path) -> tuple[list[Source], list[Skipped]]:
+def scan(path: Path, only: str | None, project: Path, out: Path) -> tuple[list[SourceFile], list[Skipped]]:
     """The files under `path` that could hold PyTorch code, and those with code that could not.
 
     In a folder, a file that does not parse has `error`.

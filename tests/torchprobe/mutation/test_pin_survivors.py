@@ -30,7 +30,7 @@ def test_the_written_suite_holds_the_tests_that_the_score_counts(shared_folder):
     reported, text = architect(), suite.read_text()
     assert "contracts.pinned_refusals" in text
     assert "contracts.pinned_corners" in text
-    assert "contracts.pinned_dtypes" not in text, "a spare test that kills nothing is left out"
+    assert "contracts.pinned_dtypes" not in text, "an extra test that kills nothing is left out"
     assert all(survivor["reached"] for survivor in reported["survivors"])
 
     subject = Subject({source: None}, [suite], folder, [folder], ENV)

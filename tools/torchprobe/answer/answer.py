@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from torchprobe import dismissals
-from torchprobe.draft import Place
 from torchprobe.examination import Examination
-from torchprobe.judge import Finding, Verdict
-from torchprobe.model_tests.review import Review
+from torchprobe.judge import Finding, JudgedTarget
+from torchprobe.model_tests.review import ModelTestResults
+from torchprobe.schema import Place
 from torchprobe.scoring import Scores
 
 MAX_LISTED = 12
@@ -27,18 +27,18 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def share(part: int, whole: int) -> str:
+def percent(part: int, whole: int) -> str:
     """Rounded up, so that it never reads better than it is."""
     return f"{-(-100 * part // whole)}%"
 
 
-def first(items: list[str], limit: int = MAX_LISTED) -> list[str]:
+def limited(items: list[str], limit: int = MAX_LISTED) -> list[str]:
     more = [f"…and {len(items) - limit} more, which `--json` lists."] * (len(items) > limit)
     return [*items[:limit], *more]
 
 
 @dataclass(frozen=True)
-class Watched:
+class WatchSummary:
     """What was seen of the user's own commands."""
 
     findings: Sequence[Finding] = ()
@@ -51,27 +51,29 @@ class Watched:
 @dataclass(frozen=True)
 class Answer:
     examination: Examination
-    added: Review
+    model_tests: ModelTestResults
     scores: Scores = field(default_factory=Scores)
-    watched: Watched = field(default_factory=Watched)
+    watched: WatchSummary = field(default_factory=WatchSummary)
     fixed: Sequence[Finding] = ()
     """The bugs whose fixes the user applied during this job."""
 
-    def shown(self, path: Path | str) -> str:
-        return self.examination.codebase.shown(path)
+    def display_path(self, path: Path | str) -> str:
+        return self.examination.codebase.display_path(path)
 
     def where(self, place: Place) -> str:
-        return f"{self.shown(place.file)}:{place.line}"
+        return f"{self.display_path(place.file)}:{place.line}"
 
     @cached_property
     def _every_finding(self) -> list[Finding]:
         """A finding of the tools' that a model's verified fix cures is the model's bug, and joins it."""
         dismissed = self.examination.dismissals
-        models = {finding.id: replace(finding, tests=list(finding.tests)) for finding in self.added.findings}
+        models = {
+            finding.id: replace(finding, tests=list(finding.tests)) for finding in self.model_tests.findings
+        }
         tools = []
         for report in self.examination.reports:
-            for finding in (finding for verdict in report.verdicts for finding in verdict.findings):
-                cure = self.added.cured.get(f"{report.suite and report.suite.name}::{finding.tests[0]}")
+            for finding in (finding for judged in report.judged_targets for finding in judged.findings):
+                cure = self.model_tests.cured.get(f"{report.suite and report.suite.name}::{finding.tests[0]}")
                 if cure in models and not dismissals.is_accepted(finding, dismissed):
                     models[cure].tests += finding.tests
                 else:
@@ -99,7 +101,7 @@ class Answer:
 
     @property
     def suite(self) -> list[Path]:
-        return [report.suite for report in self.examination.reports if report.suite] + self.added.files
+        return [report.suite for report in self.examination.reports if report.suite] + self.model_tests.files
 
     @property
     def outcomes(self) -> dict[str, str]:
@@ -109,58 +111,64 @@ class Answer:
             assert report.suite
             ended |= {f"{report.suite.name}::{node}": outcome for node, outcome in report.outcomes.items()}
             ended |= dict.fromkeys(report.change.tests if report.change else (), "failed")
-        return ended | {result.node: result.outcome for result in self.added.results}
+        return ended | {result.node: result.outcome for result in self.model_tests.results}
 
     @property
     def tests(self) -> Counter[str]:
         return Counter(self.outcomes.values())
 
     @cached_property
-    def verdicts(self) -> list[Verdict]:
+    def judged_targets(self) -> list[JudgedTarget]:
         """With the lines that a model's tests run counted too."""
-        return [_also_running(verdict, self.added.lines) for verdict in self.examination.verdicts]
+        return [_with_lines_run(judged, self.model_tests.lines) for judged in self.examination.judged_targets]
 
     @cached_property
     def targets(self) -> list[dict[str, Any]]:
         """A file that could not be imported stands as one target."""
         unimported = [
             {
-                "name": report.source.only or self.shown(report.source.file),
+                "name": report.source.only or self.display_path(report.source.file),
                 "exercised": False,
-                "reason": report.survey.error,
+                "reason": report.draft.error,
                 "file": str(report.source.file),
                 "kind": "file",
                 "not_run": [],
             }
             for report in self.examination.reports
-            if report.survey.error
+            if report.draft.error
         ]
-        return sorted([*unimported, *map(_target_json, self.verdicts)], key=self._position)
+        return sorted([*unimported, *map(_target_json, self.judged_targets)], key=self._position)
 
     def _position(self, row: dict[str, Any]) -> int:
         files = [str(report.source.file) for report in self.examination.reports]
         return files.index(row["file"]) if row["file"] in files else len(files)
 
     def has_model_tests(self, row: dict[str, Any]) -> bool:
-        return row["name"] in self.added.reached(Path(row["file"]))
+        return row["name"] in self.model_tests.reached(Path(row["file"]))
 
     @property
-    def gaps(self) -> list[Verdict]:
+    def gaps(self) -> list[JudgedTarget]:
         """The targets that ran, but not all of them, the least tested first."""
-        in_part = [v for v in self.verdicts if v.missed and (v.exercised or len(v.missed) < v.statements)]
-        return sorted(in_part, key=lambda verdict: (-len(verdict.not_run), -len(verdict.missed)))
+        in_part = [
+            v for v in self.judged_targets if v.missed and (v.exercised or len(v.missed) < v.statements)
+        ]
+        return sorted(in_part, key=lambda judged: (-len(judged.not_run), -len(judged.missed)))
 
     @property
     def exit_code(self) -> int:
         if self.of("bug") or self.examination.changes:
             return 1
-        if self.watched.ran or self.added.lines or any(verdict.exercised for verdict in self.verdicts):
+        if (
+            self.watched.ran
+            or self.model_tests.lines
+            or any(judged.exercised for judged in self.judged_targets)
+        ):
             return 0
         return 3 if self.targets else 0 if self.examination.codebase.changed_since else 2
 
     @property
     def headline(self) -> str:
-        exercised = sum(verdict.exercised for verdict in self.verdicts)
+        exercised = sum(judged.exercised for judged in self.judged_targets)
         counts = [count(len(self.of("bug")), "bug"), count(len(self.of("warning")), "warning")]
         counts += [f"{count(len(self.fixed), 'bug')} fixed"] * bool(self.fixed)
         counts += [f"{len(self.accepted)} accepted"] * bool(self.accepted)
@@ -169,23 +177,28 @@ class Answer:
         found = found[0].upper() + found[1:]
         if not exercised and (self.watched.ran or self.watched.findings):
             return f"{found} in the watched run; no target was exercised"
-        if not exercised and (self.added.lines or self.findings or changes):
-            return f"{found}; no target was exercised" + ", but a model's tests ran" * bool(self.added.lines)
+        if not exercised and (self.model_tests.lines or self.findings or changes):
+            return f"{found}; no target was exercised" + ", but a model's tests ran" * bool(
+                self.model_tests.lines
+            )
         if not self.targets and (ref := self.examination.codebase.changed_since):
             return f"Nothing to test: no PyTorch code differs from {ref}"
         if not self.targets:
             return "Nothing to test: no class or function works on tensors, or serves a training loop"
         if not exercised:
             return "Nothing could be tested"
-        partly = sum(verdict.exercised and bool(verdict.not_run) for verdict in self.verdicts)
-        total, missed = sum(v.statements for v in self.verdicts), sum(len(v.missed) for v in self.verdicts)
+        partly = sum(judged.exercised and bool(judged.not_run) for judged in self.judged_targets)
+        total, missed = (
+            sum(v.statements for v in self.judged_targets),
+            sum(len(v.missed) for v in self.judged_targets),
+        )
         reach = f"{exercised} of {count(len(self.targets), 'target')} exercised"
         by_model = sum(not row["exercised"] and self.has_model_tests(row) for row in self.targets)
         reach += f", {partly} only in part" * bool(partly) + f", and {by_model} more by a model" * bool(
             by_model
         )
         parts = [found, reach]
-        parts += [f"{share(missed, total)} of their lines never ran"] if missed else []
+        parts += [f"{percent(missed, total)} of their lines never ran"] if missed else []
         skipped = self.examination.skipped
         return "; ".join([*parts, *[f"{count(len(skipped), 'file')} skipped"] * bool(skipped)])
 
@@ -216,20 +229,20 @@ class Answer:
         }
 
 
-def _also_running(verdict: Verdict, lines: set[Place]) -> Verdict:
-    target = verdict.target
+def _with_lines_run(judged: JudgedTarget, lines: set[Place]) -> JudgedTarget:
+    target = judged.target
     ran = {line for file, line in lines if file == target.place.file}
     spans = (span for statements in target.statements.values() for span in statements)
     reached = {start for start, end in spans if not ran.isdisjoint(range(start, end + 1))}
-    not_run = [name for name in verdict.not_run if reached.isdisjoint(s for s, _ in target.statements[name])]
-    return replace(verdict, missed=[line for line in verdict.missed if line not in reached], not_run=not_run)
+    not_run = [name for name in judged.not_run if reached.isdisjoint(s for s, _ in target.statements[name])]
+    return replace(judged, missed=[line for line in judged.missed if line not in reached], not_run=not_run)
 
 
-def _target_json(verdict: Verdict) -> dict[str, Any]:
-    target = verdict.target
-    row = {"name": target.name, "exercised": verdict.exercised, "reason": verdict.reason}
-    row.update(file=target.place.file, kind=target.kind, not_run=verdict.not_run)
-    row.update(lines={"total": verdict.statements, "not_run": verdict.missed})
+def _target_json(judged: JudgedTarget) -> dict[str, Any]:
+    target = judged.target
+    row = {"name": target.name, "exercised": judged.exercised, "reason": judged.reason}
+    row.update(file=target.place.file, kind=target.kind, not_run=judged.not_run)
+    row.update(lines={"total": judged.statements, "not_run": judged.missed})
     for group in target.groups[:1]:
         row["example"] = {
             "build": group.build,

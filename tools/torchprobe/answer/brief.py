@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from torchprobe import sources
-from torchprobe.answer.answer import Answer, first
+from torchprobe.answer.answer import Answer, limited
 from torchprobe.judge import Finding
 from torchprobe.mutation.grades import Verdict
 
@@ -17,28 +17,28 @@ MAX_SOURCE_CHARACTERS = 18_000
 def text(answer: Answer) -> str:
     examination = answer.examination
     lines = [f"{answer.headline}.", *filter(None, [answer.watched.text])]
-    lines += first(
+    lines += limited(
         [f"CHANGED {answer.where(c.place)}: {c.message}\n{c.diff}".strip() for c in examination.changes]
     )
     lines += [
         f"FIXED {answer.where(f.place)}, as the user chose: {f.message} {f.advice}" for f in answer.fixed
     ]
-    lines += first([finding_line(answer, finding) for finding in answer.findings])
-    lines += first(
+    lines += limited([finding_line(answer, finding) for finding in answer.findings])
+    lines += limited(
         [f"ACCEPTED by the user {answer.where(f.place)}: {f.message} {f.advice}" for f in answer.accepted]
     )
     idle = [row for row in answer.targets if not row["exercised"] and not answer.has_model_tests(row)]
-    lines += first([f"NOT EXERCISED {row['name']}: {row['reason']}" for row in idle])
-    skipped = [(file, reason) for file, reason in examination.skipped if not answer.added.reached(file)]
-    lines += first(
-        [f"SKIPPED by the generic checks, {answer.shown(file)}: {reason}" for file, reason in skipped]
+    lines += limited([f"NOT EXERCISED {row['name']}: {row['reason']}" for row in idle])
+    skipped = [(file, reason) for file, reason in examination.skipped if not answer.model_tests.reached(file)]
+    lines += limited(
+        [f"SKIPPED by the generic checks, {answer.display_path(file)}: {reason}" for file, reason in skipped]
     )
     examples = [(row["name"], row["example"]) for row in answer.targets if row["exercised"]]
-    lines += first([_example_line(name, example) for name, example in examples])
-    lines += first(
-        [f"Tests import {answer.shown(s.file)} as `{s.module}`." for s in examination.codebase.sources]
+    lines += limited([_example_line(name, example) for name, example in examples])
+    lines += limited(
+        [f"Tests import {answer.display_path(s.file)} as `{s.module}`." for s in examination.codebase.sources]
     )
-    lines += first([f"Suite: {answer.shown(file)}" for file in answer.suite])
+    lines += limited([f"Suite: {answer.display_path(file)}" for file in answer.suite])
     lines += [answer.scores.ours.summary()] if answer.scores.ours else []
     return "\n".join([*lines, *lines_not_run(answer)])
 
@@ -56,7 +56,10 @@ def numbered_sources(answer: Answer, files: Sequence[Path]) -> list[str]:
         return []
     return [
         "\n".join(
-            [f"\n{answer.shown(file)}:", *(f"{n}\t{line}" for n, line in enumerate(text.split("\n"), 1))]
+            [
+                f"\n{answer.display_path(file)}:",
+                *(f"{n}\t{line}" for n, line in enumerate(text.split("\n"), 1)),
+            ]
         )
         for file, text in texts.items()
     ]
@@ -67,7 +70,7 @@ def finding_line(answer: Answer, finding: Finding) -> str:
     suites = [
         r.suite
         for r in answer.examination.reports
-        for v in r.verdicts
+        for v in r.judged_targets
         if finding.id in {f.id for f in v.findings}
     ]
     test = f" Test: {suites[0].name}::{finding.tests[0]}" if suites and suites[0] else ""
@@ -76,18 +79,20 @@ def finding_line(answer: Answer, finding: Finding) -> str:
 
 def lines_not_run(answer: Answer) -> list[str]:
     lines = []
-    for verdict in answer.verdicts:
-        file, missed = Path(verdict.target.place.file), set(verdict.missed)
+    for judged in answer.judged_targets:
+        file, missed = Path(judged.target.place.file), set(judged.missed)
         code = sources.text_of(file).split("\n") if missed else []
-        for name in verdict.not_run:
-            starts = [start for start, _ in verdict.target.statements[name]]
+        for name in judged.not_run:
+            starts = [start for start, _ in judged.target.statements[name]]
             missed -= set(starts)
-            whole = ".".join(dict.fromkeys([verdict.target.name, name]))
-            lines += [f"{answer.shown(file)}:{starts[0]} all of {whole}"] if starts else []
+            whole = ".".join(dict.fromkeys([judged.target.name, name]))
+            lines += [f"{answer.display_path(file)}:{starts[0]} all of {whole}"] if starts else []
         lines += [
-            f"{answer.shown(file)}:{n} {code[n - 1].strip()[:90]}" for n in sorted(missed) if n <= len(code)
+            f"{answer.display_path(file)}:{n} {code[n - 1].strip()[:90]}"
+            for n in sorted(missed)
+            if n <= len(code)
         ]
-    return ["No test runs these lines yet:", *first(lines, MAX_LINES_SHOWN)] if lines else []
+    return ["No test runs these lines yet:", *limited(lines, MAX_LINES_SHOWN)] if lines else []
 
 
 def survivors(answer: Answer, is_wanted: bool) -> str:

@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 
 from torchprobe import dismissals, examples
-from torchprobe.answer.answer import MAX_SURVIVORS, Answer, count, first, printable, share
-from torchprobe.judge import Finding, Verdict, rows
+from torchprobe.answer.answer import MAX_SURVIVORS, Answer, count, limited, percent, printable
+from torchprobe.judge import Finding, JudgedTarget, rows
 
 MAX_DIFF_LINES = 40
 _ORIGINS = {
@@ -23,14 +23,14 @@ def view(answer: Answer) -> str:
     parts = [
         f"## {plain(answer.headline)}",
         *_changes(answer),
-        *first([_bug(answer, f) for f in answer.of("bug")]),
+        *limited([_bug(answer, f) for f in answer.of("bug")]),
     ]
     for finding in answer.fixed:
         parts.append(f"**Fixed**, {code_span(answer.where(finding.place))}: {plain(finding.message)}")
         parts.append(block(finding.diff, "diff"))
     parts += [*filter(None, [answer.watched.view]), *_analysis(answer)]
     if answer.suite:
-        parts += [*_suite(answer), *_running(answer), *_topics(answer)]
+        parts += [*_suite(answer), *_running(answer), *_categories(answer)]
     return "\n\n".join([*parts, *_warnings(answer), *_dismissing(answer)])
 
 
@@ -53,7 +53,7 @@ def block(text: str, language: str) -> str:
 def _command(answer: Answer, *words: str) -> str:
     """With the flags that this job's own run needed."""
     codebase = answer.examination.codebase
-    out = [] if codebase.out == codebase.project / "tests" else ["--out", answer.shown(codebase.out)]
+    out = [] if codebase.out == codebase.project / "tests" else ["--out", answer.display_path(codebase.out)]
     python = ["--python", str(codebase.job.options.python)] if codebase.job.options.python else []
     return shlex.join(["orchestrate", *words, *out, *python])
 
@@ -93,10 +93,10 @@ def _bug(answer: Answer, finding: Finding) -> str:
     return "\n".join(lines)
 
 
-def _gap(verdict: Verdict) -> str:
-    lines = ", ".join(map(str, sorted(verdict.missed)[:8])) + ", …" * (len(verdict.missed) > 8)
-    methods = ", ".join(f"`{name}`" for name in verdict.not_run)
-    part = f"{share(len(verdict.missed), verdict.statements)} of its lines never ran"
+def _gap(judged: JudgedTarget) -> str:
+    lines = ", ".join(map(str, sorted(judged.missed)[:8])) + ", …" * (len(judged.missed) > 8)
+    methods = ", ".join(f"`{name}`" for name in judged.not_run)
+    part = f"{percent(len(judged.missed), judged.statements)} of its lines never ran"
     return f"{part}, with all of {methods}." if methods else f"{part}: {lines}."
 
 
@@ -115,19 +115,19 @@ def _analysis(answer: Answer) -> list[str]:
         for row in idle
     ]
     idle = [row for row in idle if not answer.has_model_tests(row)]
-    gaps = [f"- **{plain(verdict.target.name)}**: {plain(_gap(verdict))}" for verdict in answer.gaps]
+    gaps = [f"- **{plain(judged.target.name)}**: {plain(_gap(judged))}" for judged in answer.gaps]
     skipped = [
-        f"- {code_span(answer.shown(file))} "
-        + ("has only the model's tests. " if answer.added.reached(file) else "was skipped. ")
+        f"- {code_span(answer.display_path(file))} "
+        + ("has only the model's tests. " if answer.model_tests.reached(file) else "was skipped. ")
         + plain(why)
         for file, why in answer.examination.skipped
     ]
-    untested = "\n".join([*first(missed), *first(gaps), *first(skipped)])
-    parts = ["### 1. Analysis", *["\n".join(first(called))] * bool(called)] if answer.targets else []
+    untested = "\n".join([*limited(missed), *limited(gaps), *limited(skipped)])
+    parts = ["### 1. Analysis", *["\n".join(limited(called))] * bool(called)] if answer.targets else []
     parts += ["What was not tested:", untested] if untested else []
     if idle:
         entry = f'[{idle[0]["name"]}]\nbuild = "dim=8"\ncall = "x=torch.randn(batch, length, 8)"'
-        file = code_span(answer.shown(answer.examination.out / examples.FILE_NAME))
+        file = code_span(answer.display_path(answer.examination.out / examples.FILE_NAME))
         parts += [f"To say how, add an entry like this to {file}:", block(entry, "toml")]
     return parts
 
@@ -135,10 +135,10 @@ def _analysis(answer: Answer) -> list[str]:
 def _suite(answer: Answer) -> list[str]:
     tests, scores = answer.tests, answer.scores
     counts = ", ".join(f"{tests[key]} {word}" for key, word in _OUTCOMES.items() if tests[key])
-    names = ", ".join(first([code_span(answer.shown(file)) for file in answer.suite], 4))
+    names = ", ".join(limited([code_span(answer.display_path(file)) for file in answer.suite], 4))
     parts = ["### 2. The suite", f"{names}: {count(tests.total(), 'test')} ({counts})."]
     parts += [
-        f"{code_span(answer.shown(file))} has your edits, and is left as it is. "
+        f"{code_span(answer.display_path(file))} has your edits, and is left as it is. "
         "The counts are for the suite as written."
         for report in answer.examination.reports
         for file in report.edited
@@ -150,7 +150,7 @@ def _suite(answer: Answer) -> list[str]:
         parts.append(
             f"Graded by mutation: {plain(scores.ours.summary())}" + " No test notices these:" * bool(diffs)
         )
-        parts += first(diffs, MAX_SURVIVORS)
+        parts += limited(diffs, MAX_SURVIVORS)
     return parts
 
 
@@ -158,18 +158,22 @@ def _running(answer: Answer) -> list[str]:
     paths = answer.suite if len(answer.suite) <= 3 else [answer.examination.out]
     return [
         "### 3. How to run it",
-        block(shlex.join(["python", "-m", "pytest", *map(answer.shown, paths)]), "sh"),
+        block(shlex.join(["python", "-m", "pytest", *map(answer.display_path, paths)]), "sh"),
     ]
 
 
-def _topics(answer: Answer) -> list[str]:
-    groups = (group for verdict in answer.verdicts for group in verdict.target.groups)
-    counts = Counter(test.topic for group in groups for test in group.tests for _ in rows(test))
-    topics = {
-        title: text for report in answer.examination.reports for title, text in report.survey.topics.items()
+def _categories(answer: Answer) -> list[str]:
+    groups = (group for judged in answer.judged_targets for group in judged.target.groups)
+    counts = Counter(test.category for group in groups for test in group.tests for _ in rows(test))
+    categories = {
+        title: text
+        for report in answer.examination.reports
+        for title, text in report.draft.categories.items()
     }
-    lines = [f"- **{title}** ({counts[title]}): {text}" for title, text in topics.items() if counts[title]]
-    if written := len(answer.added.results):
+    lines = [
+        f"- **{title}** ({counts[title]}): {text}" for title, text in categories.items() if counts[title]
+    ]
+    if written := len(answer.model_tests.results):
         lines.append(f"- **Meaning** ({written}): what a model read the code as meant to compute")
     return ["### 4. What the tests validate", "\n".join(lines)]
 
@@ -186,10 +190,10 @@ def _warnings(answer: Answer) -> list[str]:
         for row in answer.targets
         if row["exercised"] and row["reason"]
     ]
-    parts = ["### 5. Warnings", "\n".join(first(entries)) or "None."] if answer.suite or entries else []
+    parts = ["### 5. Warnings", "\n".join(limited(entries)) or "None."] if answer.suite or entries else []
     if accepted := [_listed(answer, finding) for finding in answer.accepted]:
-        file = code_span(answer.shown(answer.examination.out / dismissals.FILE_NAME))
-        parts += [f"Accepted in {file}:", "\n".join(first(accepted, 5))]
+        file = code_span(answer.display_path(answer.examination.out / dismissals.FILE_NAME))
+        parts += [f"Accepted in {file}:", "\n".join(limited(accepted, 5))]
     return parts
 
 
@@ -197,6 +201,6 @@ def _dismissing(answer: Answer) -> list[str]:
     if not answer.findings:
         return []
     finding = answer.findings[0]
-    words = ["dismiss", finding.id, answer.shown(finding.place.file), "why it is fine"]
+    words = ["dismiss", finding.id, answer.display_path(finding.place.file), "why it is fine"]
     words += [word for run in answer.watched.data for word in ("--run", run["command"])]
     return [f"If a finding needs no action, say so once: {code_span(_command(answer, *words))}."]

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.drafting import across, promised, use
-from torchprobe.checks.topic import CALLABLES, Topic
+from torchprobe.checks.category import CALLABLES, Category
+from torchprobe.checks.drafting import across, bind, promised
 from torchprobe.contracts import batches
 from torchprobe.contracts.helpers import reseed, tensors
 from torchprobe.deduce.subject import Subject
-from torchprobe.deduce.tracing import Results
+from torchprobe.deduce.tracing import ResultLog
 from torchprobe.deduce.variants import Variant
-from torchprobe.draft import Ground, Place, Test
+from torchprobe.schema import Ground, Place, Test
 
-topic = Topic("Batch independence", "no sample depends on its neighbours", "batch-mixing", rank=40)
+category = Category("Batch independence", "no sample depends on its neighbours", "batch-mixing", rank=40)
 
 _MEANT_TO_MIX = (
     r"batch.?(re)?norm|mini.?batch|(across|over|within|from|of) (the |a |each )?(whole "
@@ -44,31 +44,31 @@ _SUSPECTS = (
 _EXPLAINS = ("mask-or-causality", "formula")
 
 
-def _batched(s: Subject) -> list[str]:
-    return s.having(lambda value: "batch" in value.shape)
+def _batched(subject: Subject) -> list[str]:
+    return subject.inputs_where(lambda value: "batch" in value.shape)
 
 
-def _separable(s: Subject) -> bool:
+def _separable(subject: Subject) -> bool:
     """Whether every input that carries the batch is one tensor that can be cut along it."""
     wrapped = [
         v
-        for v in s.example.inputs.values()
+        for v in subject.example.inputs.values()
         if "batch" in v.source and not (v.is_tensor and v.shape.count("batch") == 1)
     ]
-    return bool(_batched(s)) and not wrapped and s.example.sizes["batch"] > 1
+    return bool(_batched(subject)) and not wrapped and subject.example.sizes["batch"] > 1
 
 
-def _first_mixing(s: Subject) -> tuple[str, Place] | None:
+def _first_mixing(subject: Subject) -> tuple[str, Place] | None:
     """The first operation with an element that two different samples both move."""
     steps = []
     for changed in (None, 0, 1):
-        model, inputs, fresh = s.model(), s.inputs(), s.inputs(seed=5)
-        for name in _batched(s) if changed is not None else ():
-            axis = s.example.inputs[name].shape.index("batch")
+        model, inputs, fresh = subject.model(), subject.inputs(), subject.inputs(seed=5)
+        for name in _batched(subject) if changed is not None else ():
+            axis = subject.example.inputs[name].shape.index("batch")
             inputs[name].select(axis, changed).copy_(fresh[name].select(axis, changed))
         reseed(0)
-        with torch.no_grad(), Results(s.code.owns) as results:
-            s.evaluator.call(model, inputs)
+        with torch.no_grad(), ResultLog(subject.code.owns) as results:
+            subject.evaluator.call(model, inputs)
         steps.append(results.steps)
     for (name, place, base), (*_, first), (*_, second) in zip(*steps, strict=False):
         if (
@@ -79,53 +79,75 @@ def _first_mixing(s: Subject) -> tuple[str, Place] | None:
     return None
 
 
-def _ground(s: Subject, operation: str) -> Ground:
-    if s.code.says(_MEANT_TO_MIX) and not s.code.says(
+def _ground(subject: Subject, operation: str) -> Ground:
+    if subject.code.docs_match(_MEANT_TO_MIX) and not subject.code.docs_match(
         r"independent|per.(sample|example|instance|image)|each (sample|example)"
     ):
-        return "unfounded" if "batch" in s.code.prose.lower() else "suggested"
+        return "unfounded" if "batch" in subject.code.prose.lower() else "suggested"
     if operation == "batch_norm":
         return (
             "promised"
-            if s.ran(r"batch_norm\(") and s.code.does("running_mean") and not s.code.does("track_running")
+            if subject.ran(r"batch_norm\(")
+            and subject.code.body_matches("running_mean")
+            and not subject.code.body_matches("track_running")
             else "suggested"
         )
-    lead = s.example.inputs[_batched(s)[0]]
-    per_sample = s.states(r"per.(sample|example|instance|image|row)|each (sample|example|row)|independent")
-    # The rows of a matrix may be the members of one sample.
-    one_sample = s.code.says(r"node|graph|\bsets?\b|point|\bbag|token|seq|atten|instance|frame") or s.having(
-        lambda value: value.role in ("adjacency", "edges")
+    lead = subject.example.inputs[_batched(subject)[0]]
+    per_sample = subject.docs_match_unconditionally(
+        r"per.(sample|example|instance|image|row)|each (sample|example|row)|independent"
     )
+    # The rows of a matrix may be the members of one sample.
+    one_sample = subject.code.docs_match(
+        r"node|graph|\bsets?\b|point|\bbag|token|seq|atten|instance|frame"
+    ) or subject.inputs_where(lambda value: value.role in ("adjacency", "edges"))
     has_samples = len(lead.shape) > 2 or lead.fill == "ids" or not one_sample
-    return "promised" if s.hints.names_batch or per_sample or (s.weights and has_samples) else "suggested"
+    return (
+        "promised"
+        if subject.hints.names_batch or per_sample or (subject.weights and has_samples)
+        else "suggested"
+    )
 
 
-@topic.check(*CALLABLES, cheap=True)
-def independence(s: Subject) -> Iterator[Test]:
-    if not _separable(s) or s.outputs.shape.count("batch") != 1 or not s.main.is_floating_point():
+@category.check(*CALLABLES, cheap=True)
+def independence(subject: Subject) -> Iterator[Test]:
+    if (
+        not _separable(subject)
+        or subject.outputs.shape.count("batch") != 1
+        or not subject.main_output.is_floating_point()
+    ):
         return
-    single = tensors(s.evaluator.try_call(s.example.with_sizes(batch=1)).value)
-    alone = not s.random and bool(single) and single[s.outputs.main].dim() == s.main.dim()
-    thresholds = s.ran(r"\.(a?max|a?min|norm|quantile|median)\(\)|torch\.(a?max|a?min|norm)\(\w+\)")
-    louder = [name for name in _batched(s) if s.example.inputs[name].fill == "normal" and thresholds][:1]
-    contract = use(
-        batches.samples_are_independent, axis=s.outputs.shape.index("batch"), louder=louder, alone=alone
+    single = tensors(subject.evaluator.try_call(subject.example.with_sizes(batch=1)).value)
+    alone = (
+        not subject.random
+        and bool(single)
+        and single[subject.outputs.main].dim() == subject.main_output.dim()
+    )
+    thresholds = subject.ran(r"\.(a?max|a?min|norm|quantile|median)\(\)|torch\.(a?max|a?min|norm)\(\w+\)")
+    louder = [
+        name for name in _batched(subject) if subject.example.inputs[name].fill == "normal" and thresholds
+    ][:1]
+    contract = bind(
+        batches.samples_are_independent, axis=subject.outputs.shape.index("batch"), louder=louder, alone=alone
     )
     # An option that names a layout or the batch changes what a sample is.
     variants = [
-        v for v in s.alike if v.name not in _batched(s) and not re.search("batch|track_running|norm$", v.name)
+        v
+        for v in subject.same_layout_variants
+        if v.name not in _batched(subject) and not re.search("batch|track_running|norm$", v.name)
     ]
-    mixing = None if contract.passes(s) else _first_mixing(s)
-    place = mixing[1] if mixing else s.suspect(*_SUSPECTS)
+    mixing = None if contract.passes(subject) else _first_mixing(subject)
+    place = mixing[1] if mixing else subject.likely_line(*_SUSPECTS)
     fix = "Reduce, normalise and reshape along the axes of one sample, never along the batch's."
     if mixing and re.search("multi_head|transformer|lstm|gru|rnn", mixing[0]):
         fix = "Give that layer `batch_first=True`."
-        built = s.suspect(r"nn\.(LSTM|GRU|RNN|MultiheadAttention|Transformer\w*Layer)\((?!.*batch_first)")
-        place = place if built == s.suspect() else built
+        built = subject.likely_line(
+            r"nn\.(LSTM|GRU|RNN|MultiheadAttention|Transformer\w*Layer)\((?!.*batch_first)"
+        )
+        place = place if built == subject.likely_line() else built
     yield contract.test(
         fix,
         "Is the first axis a batch, and are its samples meant to interact?",
-        wrong=_ground(s, mixing[0] if mixing else ""),
+        if_wrong=_ground(subject, mixing[0] if mixing else ""),
         relies_on=("layout",),
         place=place,
         explains=_EXPLAINS,
@@ -133,55 +155,61 @@ def independence(s: Subject) -> Iterator[Test]:
     )
 
 
-@topic.check(*CALLABLES, once=True)
-def keeps_the_batch(s: Subject) -> Iterator[Test]:
-    lost = "batch" in s.outputs.free and not s.outputs.follows["batch"] and s.main.dim() > 0
-    pools = s.is_loss or s.code.says(_MEANT_TO_MIX + "|pos|bias|mask")
-    if lost and s.weights and s.hints.names_batch and not pools:
-        yield use(batches.gives_one_result_for_each_sample).test(
+@category.check(*CALLABLES, once=True)
+def keeps_the_batch(subject: Subject) -> Iterator[Test]:
+    lost = (
+        "batch" in subject.outputs.free
+        and not subject.outputs.follows["batch"]
+        and subject.main_output.dim() > 0
+    )
+    pools = subject.is_loss or subject.code.docs_match(_MEANT_TO_MIX + "|pos|bias|mask")
+    if lost and subject.weights and subject.hints.names_batch and not pools:
+        yield bind(batches.gives_one_result_for_each_sample).test(
             "Index or reduce the time axis, not the batch's.",
             relies_on=("layout",),
-            place=s.suspect(r"\[-1\]", *_SUSPECTS),
+            place=subject.likely_line(r"\[-1\]", *_SUSPECTS),
         )
 
 
-@topic.check(*CALLABLES, once=True)
-def loss_of_a_batch(s: Subject) -> Iterator[Test]:
-    if not s.is_loss or s.main.dim() or not _separable(s) or s.random:
+@category.check(*CALLABLES, once=True)
+def loss_of_a_batch(subject: Subject) -> Iterator[Test]:
+    if not subject.is_loss or subject.main_output.dim() or not _separable(subject) or subject.random:
         return
     masks = [
-        name for name in s.having(lambda value: value.role in ("mask", "lengths")) if name in _batched(s)
+        name
+        for name in subject.inputs_where(lambda value: value.role in ("mask", "lengths"))
+        if name in _batched(subject)
     ]
-    readings = [use(batches.loss_adds_up_over_samples, how=how, masks=masks) for how in ("mean", "sum")]
-    holding = next((reading for reading in readings if reading.passes(s)), None)
-    normalised = s.ran(
+    readings = [bind(batches.loss_adds_up_over_samples, how=how, masks=masks) for how in ("mean", "sum")]
+    holding = next((reading for reading in readings if reading.passes(subject)), None)
+    normalised = subject.ran(
         r"/.*(sum\(|count|num_pos|n_pos|numel|total|valid|denom)|ignore_index|weight="
         r"|\[\w*(mask|valid|pos|keep)\w*\]"
     )
-    per_sample = s.states(
+    per_sample = subject.docs_match_unconditionally(
         r"per.(sample|example|pair|image)|each (sample|example|pair)"
         r"|(mean|averaged?) over (the )?(batch|samples)"
     )
     pooled = (
-        s.code.titled(_POOLED_LOSS)
-        or s.code.says(_MEANT_TO_MIX.replace("|over", ""))
-        or s.ran(r"@.*\.[tT]\b|cdist|\.t\(\)")
+        subject.code.title_matches(_POOLED_LOSS)
+        or subject.code.docs_match(_MEANT_TO_MIX.replace("|over", ""))
+        or subject.ran(r"@.*\.[tT]\b|cdist|\.t\(\)")
     )
-    known = s.code.titled(_PER_SAMPLE_LOSS) or s.hints.names_batch
-    sure = (per_sample and not s.code.says("negatives|contrastive|in-batch")) or (
+    known = subject.code.title_matches(_PER_SAMPLE_LOSS) or subject.hints.names_batch
+    sure = (per_sample and not subject.code.docs_match("negatives|contrastive|in-batch")) or (
         known and not pooled and not normalised
     )
     variants = [
         v
-        for v in s.alike
+        for v in subject.same_layout_variants
         if not re.search("reduc|batch|weight|average|ignore|size", v.name) and v.name not in masks
     ]
     yield (holding or readings[0]).test(
         'Keep the loss per sample (`reduction="none"`, equal shapes) until one final reduction.',
         "Are its samples meant to interact, or to weigh differently?",
-        wrong=promised(sure, "unfounded" if pooled or normalised else "suggested"),
+        if_wrong=promised(sure, "unfounded" if pooled or normalised else "suggested"),
         relies_on=("layout",),
-        place=s.suspect(r"(cross_entropy|nll_loss|_loss|Loss)\((?!.*none)", *_SUSPECTS, "return"),
+        place=subject.likely_line(r"(cross_entropy|nll_loss|_loss|Loss)\((?!.*none)", *_SUSPECTS, "return"),
         explains=("formula",),
         cases=across(variants if holding else [Variant()]),
     )

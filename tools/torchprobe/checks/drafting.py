@@ -11,10 +11,10 @@ from torchprobe.deduce.evaluator import Attempt
 from torchprobe.deduce.example import dict_display, keyword_list
 from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
-from torchprobe.draft import Case, Ground, Test
+from torchprobe.schema import Case, Ground, Test
 
 
-class Source(str):
+class RawCode(str):
     """A fact that is written into the suite as it stands, such as a lambda."""
 
     def __repr__(self) -> str:
@@ -32,7 +32,7 @@ def facts_source(facts: Mapping[str, object]) -> str:
 
 
 @dataclass(frozen=True)
-class Use:
+class BoundContract:
     """A contract, with the facts about one subject that it needs."""
 
     contract: Callable[..., object]
@@ -54,7 +54,7 @@ class Use:
         def run() -> object:
             changes: Row = evaluator.evaluate(f"Row({row(variant or Variant()).source})")
             facts = {**self.facts, **own}
-            facts.update({k: evaluator.evaluate(v) for k, v in facts.items() if isinstance(v, Source)})
+            facts.update({k: evaluator.evaluate(v) for k, v in facts.items() if isinstance(v, RawCode)})
             return self.contract(subject.runnable.varied(changes.options, changes.arguments), **facts)
 
         return evaluator.attempt(subject.example, run, traced=False)
@@ -64,11 +64,13 @@ class Use:
         return self.attempt(subject, variant).ok
 
 
-def use(contract: Callable[..., object], /, **facts: object) -> Use:
-    return Use(contract, facts)
+def bind(contract: Callable[..., object], /, **facts: object) -> BoundContract:
+    return BoundContract(contract, facts)
 
 
-def first_passing(subject: Subject, uses: Sequence[Use], variant: Variant | None = None) -> Use:
+def first_passing(
+    subject: Subject, uses: Sequence[BoundContract], variant: Variant | None = None
+) -> BoundContract:
     """The reading that the code follows, or else the likeliest."""
     return next((one for one in uses if one.passes(subject, variant)), uses[0]) if uses[1:] else uses[0]
 

@@ -4,18 +4,17 @@ import inspect
 import re
 from collections.abc import Iterator
 
-from torchprobe.checks.drafting import Source, across, promised, use
-from torchprobe.checks.topic import CALLABLES, EVERYTHING, METHODS, Topic
+from torchprobe.checks.category import CALLABLES, EVERYTHING, METHODS, Category
+from torchprobe.checks.drafting import RawCode, across, bind, promised
 from torchprobe.contracts import state
 from torchprobe.contracts.helpers import tensors
-from torchprobe.deduce import construct
-from torchprobe.deduce import settings as table
+from torchprobe.deduce import construct, setting_rules
 from torchprobe.deduce.example import keyword_list
 from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
-from torchprobe.draft import Test
+from torchprobe.schema import Test
 
-topic = Topic(
+category = Category(
     "In-place operations",
     "inputs are left as they were",
     "input-mutation",
@@ -29,39 +28,45 @@ _MEANT = (
 )
 
 
-def _in_place_by_design(s: Subject) -> bool:
+def _in_place_by_design(subject: Subject) -> bool:
     switched_on = any(
-        value is True for name, value in s.settings.items() if "inplace" in name.replace("_", "")
+        value is True for name, value in subject.settings.items() if "inplace" in name.replace("_", "")
     )
     return (
         switched_on
-        or s.code.name.endswith("_")
-        or s.code.method.endswith("_")
-        or s.code.says(_MEANT)
-        or s.code.does("mark_dirty")
+        or subject.code.name.endswith("_")
+        or subject.code.method.endswith("_")
+        or subject.code.docs_match(_MEANT)
+        or subject.code.body_matches("mark_dirty")
     )
 
 
-@topic.check(*CALLABLES, *METHODS, cheap=True)
-def inputs_unchanged(s: Subject) -> Iterator[Test]:
-    if not any(value.shape for value in s.example.inputs.values()) or _in_place_by_design(s):
+@category.check(*CALLABLES, *METHODS, cheap=True)
+def inputs_unchanged(subject: Subject) -> Iterator[Test]:
+    if not any(value.shape for value in subject.example.inputs.values()) or _in_place_by_design(subject):
         return
-    returned = s.run.output if isinstance(s.run.output, tuple) else [s.run.output]
-    handed_back = [given for given in s.run.inputs.values() if any(given is value for value in returned)]
+    returned = subject.run.output if isinstance(subject.run.output, tuple) else [subject.run.output]
+    handed_back = [
+        given for given in subject.run.inputs.values() if any(given is value for value in returned)
+    ]
     extends = any(isinstance(given, list | dict) for given in handed_back)
-    updates = s.code.named(r"update|(^|_)ema|init|fill|accumulate|cache") and not s.has_model
+    updates = (
+        subject.code.name_matches(r"update|(^|_)ema|init|fill|accumulate|cache") and not subject.has_model
+    )
     # Its owner may hand it a tensor that nothing else needs.
-    observed = any(value.known == "observed" for value in s.example.inputs.values())
+    observed = any(value.known == "observed" for value in subject.example.inputs.values())
     # Nobody overwrites the whole of an argument by accident: `x = y` is shorter than `x[:] = y`.
-    runs = (s.run, s.training_run)
+    runs = (subject.run, subject.training_run)
     writes_back = any(run.clues.overwrote(tensor) for run in runs for tensor in tensors(run.inputs))
-    is_meant = updates or extends or writes_back or s.kind in METHODS or (observed and s.ran(r"inplace"))
-    yield use(state.leaves_its_inputs_alone).test(
+    is_meant = (
+        updates or extends or writes_back or subject.kind in METHODS or (observed and subject.ran(r"inplace"))
+    )
+    yield bind(state.leaves_its_inputs_alone).test(
         "Use the out-of-place form of that operation, or clone first.",
         "Is it meant to write into its argument?",
-        wrong=promised(not is_meant),
+        if_wrong=promised(not is_meant),
         clue="inplace",
-        place=s.suspect(r"\.(pop|append|insert|reverse)\(", r"\] = "),
+        place=subject.likely_line(r"\.(pop|append|insert|reverse)\(", r"\] = "),
         explains=(
             "autograd",
             "memory-or-state",
@@ -70,82 +75,91 @@ def inputs_unchanged(s: Subject) -> Iterator[Test]:
             "batch-mixing",
             "mask-or-causality",
         ),
-        cases=across(s.variants),
+        cases=across(subject.variants),
     )
 
 
-@topic.check("module", "object", "action", once=True, cheap=True)
-def arguments_unchanged(s: Subject) -> Iterator[Test]:
+@category.check("module", "object", "action", once=True, cheap=True)
+def arguments_unchanged(subject: Subject) -> Iterator[Test]:
     containers = ("[", "{", "torch.linspace")
-    given = {name: text for name, text in s.example.settings.items() if text.startswith(containers)}
-    for parameter in construct.parameters(s.code):
-        if parameter.name in s.example.settings or not s.code.does(rf"\b{parameter.name}\b"):
+    given = {name: text for name, text in subject.example.settings.items() if text.startswith(containers)}
+    for parameter in construct.parameters(subject.code):
+        if parameter.name in subject.example.settings or not subject.code.body_matches(
+            rf"\b{parameter.name}\b"
+        ):
             continue
         if isinstance(parameter.default, list | dict) and not re.search("[<(]", repr(parameter.default)):
             given[parameter.name] = repr(parameter.default)
         elif parameter.default is None:
-            texts = [text for text in table.candidates(s.code, parameter)[:2] if text.startswith(containers)]
+            texts = [
+                text
+                for text in setting_rules.candidates(subject.code, parameter)[:2]
+                if text.startswith(containers)
+            ]
             building = (
-                t for t in texts if s.evaluator.try_build(s.example.with_settings({parameter.name: t})).ok
+                t
+                for t in texts
+                if subject.evaluator.try_build(subject.example.with_settings({parameter.name: t})).ok
             )
             if text := next(building, None):
                 given[parameter.name] = text
-    if given and s.code.kind != "function":
+    if given and subject.code.kind != "function":
         edits = r"\.(insert|append|reverse|pop|extend|sort|update|\w+_\()|\[.*\] ?.?= | [-+*/]="
         changes = f"({'|'.join(given)})({edits})"
-        others = {name: text for name, text in given.items() if name not in s.example.settings}
-        yield use(state.leaves_its_arguments_alone).test(
+        others = {name: text for name, text in given.items() if name not in subject.example.settings}
+        yield bind(state.leaves_its_arguments_alone).test(
             "Copy it before changing it.",
-            place=s.suspect(changes, among=s.code.places),
+            place=subject.likely_line(changes, among=subject.code.places),
             explains=("input-mutation",),
             cases=across([Variant(others)]),
         )
 
 
-@topic.check("module", once=True, cheap=True)
-def config_unchanged(s: Subject) -> Iterator[Test]:
-    config = s.example.config
-    if config and s.code.does(
+@category.check("module", once=True, cheap=True)
+def config_unchanged(subject: Subject) -> Iterator[Test]:
+    config = subject.example.config
+    if config and subject.code.body_matches(
         pattern := rf"(?<![\w.]){config.parameter}(\.\w+ [-+*/]*= |\[.*\] [-+*/]*= |\.pop\()"
     ):
-        build = Source(
-            f"lambda config: {s.code.alias}({keyword_list({config.parameter: 'config', **config.others})})"
-        )
-        yield use(state.leaves_its_config_alone, config=Source(config.factory), build=build).test(
-            "Work on a copy, or in a local variable.", place=s.suspect(pattern)
+        arguments = keyword_list({config.parameter: "config", **config.others})
+        build = RawCode(f"lambda config: {subject.code.alias}({arguments})")
+        yield bind(state.leaves_its_config_alone, config=RawCode(config.factory), build=build).test(
+            "Work on a copy, or in a local variable.", place=subject.likely_line(pattern)
         )
 
 
-@topic.check("module", once=True, cheap=True)
-def defaults_unchanged(s: Subject) -> Iterator[Test]:
+@category.check("module", once=True, cheap=True)
+def defaults_unchanged(subject: Subject) -> Iterator[Test]:
     plain = (int, float, str, bool, tuple, type(None))
     mutable = [
         p.name
-        for p in s.code.constructor
+        for p in subject.code.constructor
         if not isinstance(p.default, plain) and not inspect.isclass(p.default)
     ]
-    if (mutable or s.code.does(r"(?m)^    \w+ = (\[|nn\.)")) and " at 0x" not in repr(s.run.model):
-        yield use(state.instances_start_alike).test(
+    if (mutable or subject.code.body_matches(r"(?m)^    \w+ = (\[|nn\.)")) and " at 0x" not in repr(
+        subject.run.model
+    ):
+        yield bind(state.instances_start_alike).test(
             "Default to None, and make a new one in the constructor.",
-            place=s.suspect(r"\.(insert|reverse|pop|extend)\(|\+= ?\[", *mutable),
+            place=subject.likely_line(r"\.(insert|reverse|pop|extend)\(|\+= ?\[", *mutable),
             explains=EVERYTHING,
         )
 
 
-@topic.check("module", "function", "method")
-def earlier_output_survives(s: Subject) -> Iterator[Test]:
-    if "write" in s.run.clues.found:
-        yield use(state.later_calls_leave_earlier_outputs_alone).test(
+@category.check("module", "function", "method")
+def earlier_output_survives(subject: Subject) -> Iterator[Test]:
+    if "write" in subject.run.clues.found:
+        yield bind(state.later_calls_leave_earlier_outputs_alone).test(
             "Return a clone, or allocate for each call.",
-            wrong=promised(not s.code.titled("cache") and s.kind != "method"),
+            if_wrong=promised(not subject.code.title_matches("cache") and subject.kind != "method"),
             clue="inplace",
             kind="memory-or-state",
         )
 
 
-@topic.check("module", "function", once=True)
-def any_strides(s: Subject) -> Iterator[Test]:
-    if s.reals and s.ran("as_strided"):
-        yield use(state.takes_inputs_that_are_not_contiguous, x=s.reals[0]).test(
-            "Use the input's own strides.", kind="shape", place=s.suspect("as_strided")
+@category.check("module", "function", once=True)
+def any_strides(subject: Subject) -> Iterator[Test]:
+    if subject.float_inputs and subject.ran("as_strided"):
+        yield bind(state.takes_inputs_that_are_not_contiguous, x=subject.float_inputs[0]).test(
+            "Use the input's own strides.", kind="shape", place=subject.likely_line("as_strided")
         )

@@ -7,114 +7,137 @@ from typing import Any
 
 import torch
 
-from torchprobe.checks.drafting import across, promised, use
-from torchprobe.checks.topic import CALLABLES, Topic
+from torchprobe.checks.category import CALLABLES, Category
+from torchprobe.checks.drafting import across, bind, promised
 from torchprobe.contracts import numerics
 from torchprobe.contracts.helpers import cast, finite, floats
 from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.tracing import Clues
 from torchprobe.deduce.variants import DOMAIN_SWITCH
-from torchprobe.draft import Aspect, Test
+from torchprobe.schema import Aspect, Test
 
-topic = Topic("Edge values", "zeros, ties and large values stay finite", "numerics", rank=65)
-
-
-def _labels(s: Subject) -> list[str]:
-    return [name for name in s.reals if s.example.inputs[name].role == "target"]
+category = Category("Edge values", "zeros, ties and large values stay finite", "numerics", rank=65)
 
 
-def _guesses(s: Subject) -> tuple[Aspect, ...]:
+def _labels(subject: Subject) -> list[str]:
+    return [name for name in subject.float_inputs if subject.example.inputs[name].role == "target"]
+
+
+def _guesses(subject: Subject) -> tuple[Aspect, ...]:
     """Training drives a loss towards its edge values. A layer may never meet its own."""
-    return ("values",) if s.is_loss else ("values", "use")
+    return ("values",) if subject.is_loss else ("values", "use")
 
 
-def _edge(s: Subject, contract: Callable[..., None], sure: object, suffix: str = "", **facts: object) -> Test:
+def _edge(
+    subject: Subject, contract: Callable[..., None], sure: object, suffix: str = "", **facts: object
+) -> Test:
     switches = [
         v
-        for v in s.variants
+        for v in subject.variants
         if not v.name or (v.branches and v.certain and not re.search(DOMAIN_SWITCH, v.name))
     ]
-    return use(contract, labels=_labels(s), **facts).test(
+    return bind(contract, labels=_labels(subject), **facts).test(
         "Add a small epsilon inside that root, logarithm or divisor, or clamp its argument.",
         "Can such an input occur?",
         suffix=suffix,
-        wrong=promised(sure),
-        relies_on=_guesses(s),
+        if_wrong=promised(sure),
+        relies_on=_guesses(subject),
         clue="nonfinite",
         cases=across(switches),
     )
 
 
-def _applies(s: Subject) -> bool:
-    return bool(s.reals) and s.tracks and bool(floats(s.run.output)) and finite(s.run.output)
+def _applies(subject: Subject) -> bool:
+    return (
+        bool(subject.float_inputs)
+        and subject.accepts_grad
+        and bool(floats(subject.run.output))
+        and finite(subject.run.output)
+    )
 
 
-def _signed(s: Subject) -> list[str]:
-    return s.having(lambda value: value.fill == "normal")
+def _signed(subject: Subject) -> list[str]:
+    return subject.inputs_where(lambda value: value.fill == "normal")
 
 
-def _unbounded(s: Subject) -> bool:
+def _unbounded(subject: Subject) -> bool:
     """Whether infinity or NaN can be the right answer."""
-    return s.code.titled(
+    return subject.code.title_matches(
         r"psnr|snr|\blog(it)?\b(?!.?(sum|soft|sigm|cosh|prob|lik))|inverse|reciprocal|divi[ds]"
         r"|correlat|pearson|log.?det|cholesky|svd|eig"
-    ) or s.code.says(r"non-?zero|must not be zero|strictly|undefined")
+    ) or subject.code.docs_match(r"non-?zero|must not be zero|strictly|undefined")
 
 
-@topic.check(*CALLABLES)
-def zeros(s: Subject) -> Iterator[Test]:
-    if not _applies(s):
+@category.check(*CALLABLES)
+def zeros(subject: Subject) -> Iterator[Test]:
+    if not _applies(subject):
         return
-    divisors = [name for name in _signed(s)[1:] if s.ran(rf"/ ?{name}\b(?![.\[])")]
-    if names := [name for name in _signed(s) if name not in divisors]:
-        yield _edge(s, numerics.zeros_are_safe, not _unbounded(s), names=names)
-    labels = s.having(
+    divisors = [name for name in _signed(subject)[1:] if subject.ran(rf"/ ?{name}\b(?![.\[])")]
+    if names := [name for name in _signed(subject) if name not in divisors]:
+        yield _edge(subject, numerics.zeros_are_safe, not _unbounded(subject), names=names)
+    labels = subject.inputs_where(
         lambda v: v.role in ("target", "flags") and v.fill in ("binary", "one_hot", "ids", "flags")
     )
-    if labels and s.is_loss:
-        undefined = s.code.titled("auc|rank|cox") or s.code.says("at least one")
-        yield _edge(s, numerics.zeros_are_safe, not undefined, "as_labels", names=labels)
-    if graphs := s.having(lambda value: value.role in ("adjacency", "edges")):
-        connected = s.code.says(r"(includ|contain|with|has|have)\w* self.?loops|no isolated|connected graph")
-        yield _edge(s, numerics.zeros_are_safe, not connected, "as_edges", names=graphs)
+    if labels and subject.is_loss:
+        undefined = subject.code.title_matches("auc|rank|cox") or subject.code.docs_match("at least one")
+        yield _edge(subject, numerics.zeros_are_safe, not undefined, "as_labels", names=labels)
+    if graphs := subject.inputs_where(lambda value: value.role in ("adjacency", "edges")):
+        connected = subject.code.docs_match(
+            r"(includ|contain|with|has|have)\w* self.?loops|no isolated|connected graph"
+        )
+        yield _edge(subject, numerics.zeros_are_safe, not connected, "as_edges", names=graphs)
 
 
-@topic.check(*CALLABLES)
-def ties(s: Subject) -> Iterator[Test]:
-    if not _applies(s):
+@category.check(*CALLABLES)
+def ties(subject: Subject) -> Iterator[Test]:
+    if not _applies(subject):
         return
-    inputs, first = s.example.inputs, s.example.inputs[s.reals[0]]
-    twins = [name for name in s.reals if (inputs[name].shape, inputs[name].fill) == (first.shape, first.fill)]
+    inputs, first = subject.example.inputs, subject.example.inputs[subject.float_inputs[0]]
+    twins = [
+        name
+        for name in subject.float_inputs
+        if (inputs[name].shape, inputs[name].fill) == (first.shape, first.fill)
+    ]
     if len(twins) > 1:
-        flags = s.having(lambda v: v.fill == "binary" and v.role == "flags" and v.shape == ("batch",))
-        yield _edge(s, numerics.equal_inputs_are_safe, not _unbounded(s), names=twins, flags=flags)
-    if _signed(s) and s.ran(r"sqrt|std\(|acos|\*\* ?0?\.5|pow\(|max\(.*min\(|var\(| / "):
-        yield _edge(s, numerics.constant_input_is_safe, not _unbounded(s), names=_signed(s))
+        flags = subject.inputs_where(
+            lambda v: v.fill == "binary" and v.role == "flags" and v.shape == ("batch",)
+        )
+        yield _edge(
+            subject, numerics.equal_inputs_are_safe, not _unbounded(subject), names=twins, flags=flags
+        )
+    if _signed(subject) and subject.ran(r"sqrt|std\(|acos|\*\* ?0?\.5|pow\(|max\(.*min\(|var\(| / "):
+        yield _edge(subject, numerics.constant_input_is_safe, not _unbounded(subject), names=_signed(subject))
 
 
-@topic.check(*CALLABLES)
-def certainty(s: Subject) -> Iterator[Test]:
-    shares = s.having(lambda value: value.fill in ("unit", "simplex") and value.role != "time")
-    if _applies(s) and shares and (s.is_loss or s.code.says(r"probabilit|\[0, ?1\]")):
-        sure = s.code.says(r"prob|\[0, ?1\]") and not s.code.says(r"strictly|\(0, ?1\)")
-        yield _edge(s, numerics.certainty_is_safe, sure, names=shares)
+@category.check(*CALLABLES)
+def certainty(subject: Subject) -> Iterator[Test]:
+    shares = subject.inputs_where(lambda value: value.fill in ("unit", "simplex") and value.role != "time")
+    if _applies(subject) and shares and (subject.is_loss or subject.code.docs_match(r"probabilit|\[0, ?1\]")):
+        sure = subject.code.docs_match(r"prob|\[0, ?1\]") and not subject.code.docs_match(
+            r"strictly|\(0, ?1\)"
+        )
+        yield _edge(subject, numerics.certainty_is_safe, sure, names=shares)
 
 
-@topic.check(*CALLABLES)
-def large_values(s: Subject) -> Iterator[Test]:
-    names = [name for name in _signed(s) if not re.search("log_?(var|std|sigma|scale)", name)]
-    if not _applies(s) or not names:
+@category.check(*CALLABLES)
+def large_values(subject: Subject) -> Iterator[Test]:
+    names = [name for name in _signed(subject) if not re.search("log_?(var|std|sigma|scale)", name)]
+    if not _applies(subject) or not names:
         return
     # These have stable forms in torch, and the result that they stand for is never large.
-    logs = s.ran(r"log\w*\(|\.log\(\)") and s.ran(r"sigmoid\(|softmax\(|exp\(|cosh\(|tanh\(|Sigmoid|Softmax")
-    avoidable = logs or (s.ran(r"exp(m1)?\(") and s.ran(r"/.*(sum|exp|denom)|where\("))
-    yield use(numerics.large_values_are_safe, names=names, labels=_labels(s)).test(
+    logs = subject.ran(r"log\w*\(|\.log\(\)") and subject.ran(
+        r"sigmoid\(|softmax\(|exp\(|cosh\(|tanh\(|Sigmoid|Softmax"
+    )
+    avoidable = logs or (subject.ran(r"exp(m1)?\(") and subject.ran(r"/.*(sum|exp|denom)|where\("))
+    yield bind(numerics.large_values_are_safe, names=names, labels=_labels(subject)).test(
         "Use the stable form: `logsigmoid`, `log_softmax`, `logsumexp`, `softplus`, or subtract the maximum.",
         "Can its inputs grow that large?",
-        wrong=promised(
-            avoidable and _an_exponential_gives_out(s, names) and _true_result_is_ordinary(s, names)
+        if_wrong=promised(
+            avoidable
+            and _an_exponential_gives_out(subject, names)
+            and _true_result_is_ordinary(subject, names)
         ),
-        relies_on=_guesses(s),
+        relies_on=_guesses(subject),
         clue="nonfinite",
     )
 
@@ -123,25 +146,25 @@ def _scaled(inputs: dict[str, Any], names: list[str], scale: int) -> dict[str, A
     return {**inputs, **{name: inputs[name] * scale for name in names}}
 
 
-def _an_exponential_gives_out(s: Subject, names: list[str]) -> bool:
+def _an_exponential_gives_out(subject: Subject, names: list[str]) -> bool:
     """Whether the first operation to fail is one that a stable form replaces, and not, say, a root."""
-    model, inputs, clues = s.model(), _scaled(s.inputs(), names, 60), Clues(s.code.owns)
+    model, inputs, clues = subject.model(), _scaled(subject.inputs(), names, 60), Clues(subject.code.owns)
 
     def run() -> None:
         inputs[names[0]].view(-1)[0] = 100
         with clues:
-            s.evaluator.call(model, inputs)
+            subject.evaluator.call(model, inputs)
 
-    s.evaluator.attempt(s.example, run, traced=False)
+    subject.evaluator.attempt(subject.example, run, traced=False)
     return bool(re.search("exp|log|cosh|sinh", clues.operations.get("nonfinite", "")))
 
 
-def _true_result_is_ordinary(s: Subject, names: list[str]) -> bool:
+def _true_result_is_ordinary(subject: Subject, names: list[str]) -> bool:
     """Whether the result grows no faster than a polynomial, as seen in float64 before anything overflows."""
 
     def size(scale: int) -> float:
-        model, inputs = s.model(), _scaled(cast(s.inputs(), torch.float64), names, scale)
-        output = s.evaluator.call(model.double() if s.has_model else None, inputs)
+        model, inputs = subject.model(), _scaled(cast(subject.inputs(), torch.float64), names, scale)
+        output = subject.evaluator.call(model.double() if subject.has_model else None, inputs)
         return max(float(tensor.detach().abs().max()) for tensor in floats(output))
 
     def is_ordinary() -> bool:
@@ -149,13 +172,18 @@ def _true_result_is_ordinary(s: Subject, names: list[str]) -> bool:
         # At the test's own scale float64 may give out too, which says nothing about the true result.
         return size(6) < bound and not 1000 * bound < size(60) < math.inf
 
-    return s.evaluator.attempt(s.example, is_ordinary, traced=False).value is not False
+    return subject.evaluator.attempt(subject.example, is_ordinary, traced=False).value is not False
 
 
-@topic.check("module", "function", once=True)
-def cancellation(s: Subject) -> Iterator[Test]:
+@category.check("module", "function", once=True)
+def cancellation(subject: Subject) -> Iterator[Test]:
     pattern = r"- *([\w.]+(?:\([^()]*\))?)( ?\*\* ?2|\.pow\(2\)|\.square\(\)| ?\* ?\1(?!\w))"
-    if _signed(s) and s.code.titled("norm|standard|var|std|moment|stat") and not s.is_loss and s.ran(pattern):
-        yield use(numerics.large_mean_costs_no_precision, x=_signed(s)[0]).test(
-            "Subtract the mean before squaring, or use `torch.var_mean`.", place=s.suspect(pattern)
+    if (
+        _signed(subject)
+        and subject.code.title_matches("norm|standard|var|std|moment|stat")
+        and not subject.is_loss
+        and subject.ran(pattern)
+    ):
+        yield bind(numerics.large_mean_costs_no_precision, x=_signed(subject)[0]).test(
+            "Subtract the mean before squaring, or use `torch.var_mean`.", place=subject.likely_line(pattern)
         )

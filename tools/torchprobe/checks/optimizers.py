@@ -4,16 +4,16 @@ import inspect
 import re
 from collections.abc import Iterator
 
-from torchprobe.checks.drafting import across, promised, row, use
-from torchprobe.checks.topic import Topic
+from torchprobe.checks.category import Category
+from torchprobe.checks.drafting import across, bind, promised, row
 from torchprobe.contracts import training
 from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
-from torchprobe.draft import Test
 from torchprobe.formulas.formula import readings
 from torchprobe.formulas.table import RULES
+from torchprobe.schema import Test
 
-topic = Topic(
+category = Category(
     "Optimizer steps",
     "they descend, obey each option and resume",
     "formula",
@@ -46,9 +46,9 @@ _RULE_DEFAULTS = {
 }
 
 
-def optimizer_variants(s: Subject) -> list[Variant]:
+def optimizer_variants(subject: Subject) -> list[Variant]:
     """Other values for its options, where it accepts them."""
-    defaults = {p.name: p.default for p in s.code.constructor}
+    defaults = {p.name: p.default for p in subject.code.constructor}
     changes = {
         name: value
         for name, value in _OTHER_VALUES.items()
@@ -64,19 +64,19 @@ def optimizer_variants(s: Subject) -> list[Variant]:
         }
     )
     variants = (Variant({name: value}) for name, value in changes.items())
-    return [variant for variant in variants if use(training.takes_a_step).passes(s, variant)]
+    return [variant for variant in variants if bind(training.takes_a_step).passes(subject, variant)]
 
 
-@topic.check("optimizer")
-def descends(s: Subject) -> Iterator[Test]:
-    updates = s.suspect(r"p\w*(\.data)?(\.add|\.sub| = | -= )")
-    yield use(training.state_stays_bounded).test(
+@category.check("optimizer")
+def descends(subject: Subject) -> Iterator[Test]:
+    updates = subject.likely_line(r"p\w*(\.data)?(\.add|\.sub| = | -= )")
+    yield bind(training.state_stays_bounded).test(
         "Correct the moments' bias on a copy: what is stored must stay the plain average.",
-        place=s.suspect(r"(div|mul)_\(.*\*\*", r"(div|mul)_\(", among=s.code.places),
+        place=subject.likely_line(r"(div|mul)_\(.*\*\*", r"(div|mul)_\(", among=subject.code.places),
         kind="memory-or-state",
         explains=("formula", "registration", "numerics"),
     )
-    yield use(training.lowers_a_convex_loss).test(
+    yield bind(training.lowers_a_convex_loss).test(
         "Subtract the update from the parameter itself, in place.",
         "Does it need a smaller learning rate?",
         place=updates,
@@ -85,15 +85,15 @@ def descends(s: Subject) -> Iterator[Test]:
     )
 
 
-@topic.check("optimizer")
-def options_act(s: Subject) -> Iterator[Test]:
-    variants = [variant for variant in optimizer_variants(s) if variant.name in _OTHER_VALUES]
-    contract = use(training.option_changes_the_steps)
-    idle = [variant.name for variant in variants if not contract.passes(s, variant)]
+@category.check("optimizer")
+def options_act(subject: Subject) -> Iterator[Test]:
+    variants = [variant for variant in optimizer_variants(subject) if variant.name in _OTHER_VALUES]
+    contract = bind(training.option_changes_the_steps)
+    idle = [variant.name for variant in variants if not contract.passes(subject, variant)]
     grounds = [
         promised(
             v.name in ("lr", "weight_decay", "maximize")
-            or not re.search(rf"\[['\"]{v.name}['\"]\]", s.code.blocks[0].text)
+            or not re.search(rf"\[['\"]{v.name}['\"]\]", subject.code.blocks[0].text)
         )
         for v in variants
     ]
@@ -101,55 +101,60 @@ def options_act(s: Subject) -> Iterator[Test]:
         yield contract.test(
             "Apply it in `step`.",
             "Which other option does it need?",
-            place=s.suspect(*(rf"['\"]{name}['\"]|{name} ?= ?{name}" for name in idle)),
+            place=subject.likely_line(*(rf"['\"]{name}['\"]|{name} ?= ?{name}" for name in idle)),
             cases=across(variants, grounds),
         )
 
 
-@topic.check("optimizer")
-def serves_a_training_loop(s: Subject) -> Iterator[Test]:
-    stateful = [Variant(), *(v for v in optimizer_variants(s) if v.name in ("weight_decay", "momentum"))]
-    if "lr" in s.example.settings:
-        yield use(training.follows_the_learning_rate_in_param_groups).test(
-            'Read `group["lr"]` at each step.', place=s.suspect(r"self\.lr|defaults\[")
+@category.check("optimizer")
+def serves_a_training_loop(subject: Subject) -> Iterator[Test]:
+    stateful = [
+        Variant(),
+        *(v for v in optimizer_variants(subject) if v.name in ("weight_decay", "momentum")),
+    ]
+    if "lr" in subject.example.settings:
+        yield bind(training.follows_the_learning_rate_in_param_groups).test(
+            'Read `group["lr"]` at each step.', place=subject.likely_line(r"self\.lr|defaults\[")
         )
-    yield use(training.skips_parameters_without_a_gradient).test(
+    yield bind(training.skips_parameters_without_a_gradient).test(
         "`continue` where `p.grad is None`.",
-        crash="promised",
+        if_crash="promised",
         crash_pattern="NoneType",
         when="on a parameter with no gradient",
-        place=s.suspect("grad is None"),
+        place=subject.likely_line("grad is None"),
     )
-    yield use(training.leaves_the_gradients_alone).test(
+    yield bind(training.leaves_the_gradients_alone).test(
         "Use the out-of-place form, as in `grad = grad.add(p, alpha=weight_decay)`.",
         clue="inplace",
-        place=s.suspect(r"grad\w*(\.data)?\.\w+_\("),
+        place=subject.likely_line(r"grad\w*(\.data)?\.\w+_\("),
         kind="input-mutation",
         cases=across(stateful),
     )
-    yield use(training.state_does_not_alias_the_gradient).test(
+    yield bind(training.state_does_not_alias_the_gradient).test(
         "Store a clone.",
-        place=s.suspect(r"state\w*\[.*\] = (?!torch|0)"),
+        place=subject.likely_line(r"state\w*\[.*\] = (?!torch|0)"),
         kind="memory-or-state",
         explains=("formula", "input-mutation"),
         cases=across(stateful),
     )
-    yield use(training.resumes_from_a_checkpoint).test(
-        "Keep it in `self.state` or in the group.", place=s.suspect(r"self\.\w+ \+= "), kind="registration"
+    yield bind(training.resumes_from_a_checkpoint).test(
+        "Keep it in `self.state` or in the group.",
+        place=subject.likely_line(r"self\.\w+ \+= "),
+        kind="registration",
     )
-    yield use(training.zero_gradients_and_weights_are_safe).test(
+    yield bind(training.zero_gradients_and_weights_are_safe).test(
         "Add an epsilon to that divisor.", clue="nonfinite", kind="numerics"
     )
 
 
-@topic.check("optimizer")
-def known_rule(s: Subject) -> Iterator[Test]:
-    given = {p.name: p.default for p in s.code.constructor[1:]}
-    given.update({name: s.evaluator.evaluate(text) for name, text in s.example.settings.items()})
+@category.check("optimizer")
+def known_rule(subject: Subject) -> Iterator[Test]:
+    given = {p.name: p.default for p in subject.code.constructor[1:]}
+    given.update({name: subject.evaluator.evaluate(text) for name, text in subject.example.settings.items()})
     given.update({"betas": (given["beta1"], given["beta2"])} if {"beta1", "beta2"} <= set(given) else {})
     known = (*_RULE_DEFAULTS, "beta1", "beta2", "correct_bias", "bias_correction")
     for pattern, rule in RULES.items():
-        if not re.fullmatch(_PLAIN_NAME.format(pattern), s.code.name.lower()):
+        if not re.fullmatch(_PLAIN_NAME.format(pattern), subject.code.name.lower()):
             continue
         values = {
             n: given.get(n, _RULE_DEFAULTS[n])
@@ -158,22 +163,26 @@ def known_rule(s: Subject) -> Iterator[Test]:
         }
         variants = [
             Variant(),
-            *(v for v in optimizer_variants(s) if v.name in values and v.name != "nesterov"),
+            *(v for v in optimizer_variants(subject) if v.name in values and v.name != "nesterov"),
         ]
         variants += [Variant({"nesterov": "True", "momentum": "0.5"})] * (
             {"nesterov", "momentum"} <= set(given)
         )
         contracts = [
-            use(training.follows_the_rule, rule=rule, values={**values, **choice})
+            bind(training.follows_the_rule, rule=rule, values={**values, **choice})
             for choice in readings(rule)
         ]
-        best = max(contracts, key=lambda contract: sum(contract.passes(s, variant) for variant in variants))
+        best = max(
+            contracts, key=lambda contract: sum(contract.passes(subject, variant) for variant in variants)
+        )
         differs = any(value for name, value in given.items() if name not in known)
-        decay = [r"weight_decay.*(add|mul|\*)|(add|mul).*weight_decay"] * best.passes(s)
+        decay = [r"weight_decay.*(add|mul|\*)|(add|mul).*weight_decay"] * best.passes(subject)
         yield best.test(
             f"Compare `step`, line by line, with `{rule.__name__}` among the suite's contracts.",
             f"Is it meant to differ from {rule.__name__}?",
-            wrong=promised(not differs and (rule.__name__ == "adamw" or not s.code.says("decoupl"))),
-            place=s.suspect(*decay, r"\*\*", r"add_|addcdiv_"),
+            if_wrong=promised(
+                not differs and (rule.__name__ == "adamw" or not subject.code.docs_match("decoupl"))
+            ),
+            place=subject.likely_line(*decay, r"\*\*", r"add_|addcdiv_"),
             cases=across(variants),
         )

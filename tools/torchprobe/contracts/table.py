@@ -198,7 +198,7 @@ def holds_for(*subjects, kind, fix, promised=True, relies_on=()):
 
     def mark(contract):
         ground = "promised" if promised else "suggested"
-        contract.applies = subjects, {"kind": kind, "fix": fix, "wrong": ground, "relies_on": relies_on}
+        contract.applies = subjects, {"kind": kind, "fix": fix, "if_wrong": ground, "relies_on": relies_on}
         return contract
 
     return mark

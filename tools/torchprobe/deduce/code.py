@@ -16,7 +16,7 @@ from typing import Any, TypeGuard
 import torch
 
 from torchprobe.contracts import helpers, table, training
-from torchprobe.draft import UNDER_TEST, Place
+from torchprobe.schema import UNDER_TEST, Place
 
 HELPERS = {
     name: value
@@ -169,7 +169,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Code:
+class TargetCode:
     """A class or function of the user's, and the method through which it is called."""
 
     name: str
@@ -181,7 +181,7 @@ class Code:
     method: str = "forward"
     on_cpu: bool = False
     """Whether the CPU stands in for a GPU that it asks for by name."""
-    said_above: tuple[str, ...] = ()
+    traits_above: tuple[str, ...] = ()
     """The topics of the project's scripts that are out of the sandbox's sight."""
 
     @cached_property
@@ -298,21 +298,21 @@ class Code:
         """Its lines of code, in the order of the file."""
         return [place for block in self.blocks for place, _ in block.statements]
 
-    def named(self, pattern: str) -> bool:
+    def name_matches(self, pattern: str) -> bool:
         return bool(re.search(pattern, snake(self.name)) or re.search(pattern, self.name.lower()))
 
-    def titled(self, pattern: str) -> bool:
+    def title_matches(self, pattern: str) -> bool:
         """Whether its name, or the first sentence of its docs, matches."""
-        return self.named(pattern) or bool(re.search(pattern, self.headline, re.IGNORECASE))
+        return self.name_matches(pattern) or bool(re.search(pattern, self.headline, re.IGNORECASE))
 
-    def says(self, pattern: str) -> bool:
+    def docs_match(self, pattern: str) -> bool:
         """Whether its name, docs or comments match."""
-        return self.named(pattern) or bool(re.search(pattern, self._unwrapped, re.IGNORECASE))
+        return self.name_matches(pattern) or bool(re.search(pattern, self._unwrapped, re.IGNORECASE))
 
-    def does(self, pattern: str) -> bool:
+    def body_matches(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.body))
 
-    def about(self, name: str) -> str:
+    def docs_about(self, name: str) -> str:
         """What the docs and comments say from each mention of a parameter to the end of that remark."""
         remark = rf"\b{re.escape(name)}\b.*(?:\n(?![ \t]*[\w, ]+(?:\(.*\))?:)[ \t]*\S.*)?"
         next_entry = r"(?<=[\])])[,;.] +\w+(?:, \w+)*:? *[\[(]|[;.] +\w+(?:, \w+)*:"
@@ -368,4 +368,4 @@ class Code:
     @property
     def is_loss(self) -> bool:
         pattern = r"loss|criterion|objective|divergence|penalty|entropy|(^|_)(kl|kld|nll|mse|elbo)(_|$)"
-        return self.named(pattern) or bool(re.search("loss|training_step", self.method))
+        return self.name_matches(pattern) or bool(re.search("loss|training_step", self.method))

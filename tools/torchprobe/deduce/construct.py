@@ -15,11 +15,10 @@ from typing import Any
 
 import torch
 
-from torchprobe.deduce import project, usage
-from torchprobe.deduce import settings as table
+from torchprobe.deduce import project, setting_rules, usage
 from torchprobe.deduce.code import (
     FIRST_ARGUMENT,
-    Code,
+    TargetCode,
     definitions,
     file_text,
     has_variadic,
@@ -27,8 +26,8 @@ from torchprobe.deduce.code import (
     named_parameters,
 )
 from torchprobe.deduce.evaluator import Attempt, Evaluator
-from torchprobe.deduce.example import Config, Example, keyword_list
-from torchprobe.deduce.search import climb
+from torchprobe.deduce.example import Config, ExampleSpec, keyword_list
+from torchprobe.deduce.search import best_first_search
 
 CONFIG = r"(\w+_)?(configs?|cfg|conf|args|opts?|hparams|hps?|params|options|settings)"
 _REPAIRS = 60
@@ -42,9 +41,9 @@ def _is_a_name(text: str) -> bool:
     return text.isidentifier() and not keyword.iskeyword(text) and not text.startswith("__")
 
 
-def _annotated_class(code: Code, parameter: inspect.Parameter) -> tuple[str, Any] | None:
+def _annotated_class(code: TargetCode, parameter: inspect.Parameter) -> tuple[str, Any] | None:
     """The class of the user's that an argument is annotated with, if the file has a name for it."""
-    for word in re.findall(r"\w+", table.annotation_text(parameter)):
+    for word in re.findall(r"\w+", setting_rules.annotation_text(parameter)):
         value = vars(code.module).get(word)
         if inspect.isclass(value) and not value.__module__.startswith(("torch.", "typing", "builtins")):
             return word, value
@@ -52,7 +51,7 @@ def _annotated_class(code: Code, parameter: inspect.Parameter) -> tuple[str, Any
 
 
 @cache
-def config_of(code: Code) -> tuple[Config, list[inspect.Parameter]] | None:
+def config_of(code: TargetCode) -> tuple[Config, list[inspect.Parameter]] | None:
     """The argument that carries the settings, if there is one, and the settings that the code reads from
     it.
     """
@@ -87,17 +86,17 @@ def config_of(code: Code) -> tuple[Config, list[inspect.Parameter]] | None:
 
 
 @cache
-def parameters(code: Code) -> list[inspect.Parameter]:
+def parameters(code: TargetCode) -> list[inspect.Parameter]:
     """The settings that can be varied: the constructor's, or its config object's."""
     config = config_of(code)
     return config[1] if config else code.constructor[code.kind in FIRST_ARGUMENT :]
 
 
-def _values(code: Code, parameter: inspect.Parameter, width: int, nested: bool) -> list[str]:
+def _values(code: TargetCode, parameter: inspect.Parameter, width: int, nested: bool) -> list[str]:
     if section := _section(code, parameter.name, width):
         return [section]
-    ours, theirs = table.candidates(code, parameter, width), project.values(code, parameter.name)
-    if theirs and table.knows_better(code, parameter, theirs[0], ours[0]):
+    ours, theirs = setting_rules.candidates(code, parameter, width), project.values(code, parameter.name)
+    if theirs and setting_rules.prefers_project_value(code, parameter, theirs[0], ours[0]):
         ours = [theirs[0], *ours]
     if re.search(rf"\b{parameter.name} is (not )?None", code.body):
         ours.insert(1, "None")
@@ -105,7 +104,7 @@ def _values(code: Code, parameter: inspect.Parameter, width: int, nested: bool) 
     return list(dict.fromkeys(values))
 
 
-def _section(code: Code, path: str, width: int) -> str | None:
+def _section(code: TargetCode, path: str, width: int) -> str | None:
     """A part of a config that holds further settings, as in `config.model.dim`."""
     if not (config := config_of(code)) or config[0].factory != "SimpleNamespace":
         return None
@@ -118,7 +117,7 @@ def _section(code: Code, path: str, width: int) -> str | None:
     return f"SimpleNamespace({keyword_list(fields)})" if fields else None
 
 
-def own_modules(code: Code, parameter: inspect.Parameter, width: int = 12) -> list[str]:
+def own_modules(code: TargetCode, parameter: inspect.Parameter, width: int = 12) -> list[str]:
     """The project's own modules that an argument is annotated with, or is used as, each built."""
     annotated = _annotated_class(code, parameter)
     found = []
@@ -137,7 +136,7 @@ def own_modules(code: Code, parameter: inspect.Parameter, width: int = 12) -> li
     return found or (_own_helpers(code, use.methods, width) if use.methods and not use.kind else [])
 
 
-def _own_helpers(code: Code, methods: set[str], width: int) -> list[str]:
+def _own_helpers(code: TargetCode, methods: set[str], width: int) -> list[str]:
     """Objects from anywhere in the project that have the methods which the code calls on an argument."""
     found = []
     for module_name, name in project.classes_with(code, methods):
@@ -149,10 +148,10 @@ def _own_helpers(code: Code, methods: set[str], width: int) -> list[str]:
 
 
 @cache
-def _inner_construction(code: Code, width: int) -> Example:
+def _inner_construction(code: TargetCode, width: int) -> ExampleSpec:
     """How to build a module that another takes as an argument."""
     first = guess(code, width, uniform=True, nested=False)
-    return climb(
+    return best_first_search(
         [first], Evaluator(code).try_build, lambda failure: repairs(code, failure, nested=False), 10
     ).example
 
@@ -172,27 +171,34 @@ def _on_the_cpu(parameter: inspect.Parameter) -> str | None:
     return "False" if default is True and re.fullmatch(r"(use_|on_)?(gpu|cuda)", parameter.name) else None
 
 
-def guess(code: Code, width: int, uniform: bool, shrink: bool = True, nested: bool = True) -> Example:
+def guess(
+    code: TargetCode, width: int, uniform: bool, shrink: bool = True, nested: bool = True
+) -> ExampleSpec:
     """Required arguments from the table; large sizes made small, and dropout switched on so that it is
     tested.
     """
     settings = {}
     for parameter in parameters(code):
-        row, value = table.row_for(parameter.name), _values(code, parameter, width, nested)[0]
+        row, value = setting_rules.rule_for(parameter.name), _values(code, parameter, width, nested)[0]
         if uniform and row and row.width and value.isdigit():
             value = str(width)
         elif uniform and value == "6":
             value = str(width // 2)
-        drops = re.fullmatch(table.DROPOUT, parameter.name) and type(parameter.default) in (int, float)
+        drops = re.fullmatch(setting_rules.DROPOUT, parameter.name) and type(parameter.default) in (
+            int,
+            float,
+        )
         # Dropping whole layers or tokens would leave weights unused at random.
-        drops = drops and (code.named("drop") or not re.search("layer|path|token|connect", parameter.name))
+        drops = drops and (
+            code.name_matches("drop") or not re.search("layer|path|token|connect", parameter.name)
+        )
         if plain := _on_the_cpu(parameter):
             settings[parameter.name] = plain
         elif parameter.default is parameter.empty or (
             shrink and (drops or (row and row.sized and _is_large(parameter, value)))
         ):
             settings[parameter.name] = value
-    example = Example(settings)
+    example = ExampleSpec(settings)
     if found := config_of(code):
         required = [p for p in code.constructor if p.default is p.empty and p.name != found[0].parameter]
         others = {p.name: _values(code, p, width, nested)[0] for p in required}
@@ -202,14 +208,14 @@ def guess(code: Code, width: int, uniform: bool, shrink: bool = True, nested: bo
         and not code.constructor
         and has_variadic(code.value.__init__, inspect.Parameter.VAR_POSITIONAL)
     ):
-        takes_layers = issubclass(code.value, torch.nn.Sequential) or code.does(
+        takes_layers = issubclass(code.value, torch.nn.Sequential) or code.body_matches(
             r"def __init__\(self, \*(?!args)"
         )
         example = replace(example, positional=(f"torch.nn.Linear({width}, {width})",) * 2 * takes_layers)
     return example
 
 
-def _call_sites(code: Code) -> Iterator[Example]:
+def _call_sites(code: TargetCode) -> Iterator[ExampleSpec]:
     """Constructor calls with literal arguments, in the docs or elsewhere in the file."""
     names = [p.name for p in code.constructor]
     texts = re.findall(
@@ -234,7 +240,7 @@ def _call_sites(code: Code) -> Iterator[Example]:
                 yield guess(code, 16, uniform=True, shrink=False).with_settings(constants)
 
 
-def _as_the_project_does(code: Code) -> Example:
+def _as_the_project_does(code: TargetCode) -> ExampleSpec:
     """The project's own values agree with each other, though they may be large."""
     example = guess(code, 16, uniform=True, shrink=False)
     found = {name: project.values(code, name) for name in example.settings if "device" not in name}
@@ -244,8 +250,8 @@ def _as_the_project_does(code: Code) -> Example:
 
 
 def _of_another_type(
-    code: Code, failure: Attempt, suspects: list[inspect.Parameter], nested: bool
-) -> Iterator[Example]:
+    code: TargetCode, failure: Attempt, suspects: list[inspect.Parameter], nested: bool
+) -> Iterator[ExampleSpec]:
     """An error that names the type of a value shows which settings to change, and perhaps to what."""
     wrong = re.search(
         r"'(int|float|str|bool|tuple|list)'(?: object has no attribute '(\w+)')?", failure.message
@@ -253,23 +259,28 @@ def _of_another_type(
     if not wrong:
         return
     kind, settings = "sequence" if wrong[1] in ("tuple", "list") else wrong[1], failure.example.settings
-    typed = [p for p in suspects if table.type_of(settings.get(p.name, "?")) == kind]
-    blind = [p.name for p in typed if table.is_a_shot_in_the_dark(code, p)]
+    typed = [p for p in suspects if setting_rules.type_of(settings.get(p.name, "?")) == kind]
+    blind = [p.name for p in typed if setting_rules.is_unexplained(code, p)]
     helpers = _own_helpers(code, {wrong[2]}, 12) if wrong[2] and nested and blind else []
     others = [(name, helper) for name in blind[:2] for helper in helpers]
     others += [
-        (p.name, v) for p in typed for v in _values(code, p, 16, nested)[:3] if table.type_of(v) != kind
+        (p.name, v)
+        for p in typed
+        for v in _values(code, p, 16, nested)[:3]
+        if setting_rules.type_of(v) != kind
     ]
     yield from (failure.example.with_settings({name: value}) for name, value in others[:5])
 
 
-def _one_rank_up(code: Code, failure: Attempt, suspects: list[inspect.Parameter]) -> Iterator[Example]:
+def _one_rank_up(
+    code: TargetCode, failure: Attempt, suspects: list[inspect.Parameter]
+) -> Iterator[ExampleSpec]:
     """A number that we gave may have to be a tensor, and a list of numbers a list of lists."""
     example = failure.example
     for parameter in suspects:
         text = example.settings.get(parameter.name, "")
         wants_tensor = re.search(r"Tensor.* (got|not) int", failure.message)
-        if wants_tensor and text.isdigit() and table.is_a_shot_in_the_dark(code, parameter):
+        if wants_tensor and text.isdigit() and setting_rules.is_unexplained(code, parameter):
             yield example.with_settings({parameter.name: "torch.eye(8) + 0.1"})
         wants_items = re.search("'int' (object is not (subscriptable|iterable)|has no len)", failure.message)
         if wants_items and text.isdigit() and failure.place and parameter.name in line_at(failure.place):
@@ -278,7 +289,7 @@ def _one_rank_up(code: Code, failure: Attempt, suspects: list[inspect.Parameter]
             yield example.with_settings({parameter.name: re.sub(r"\d+", r"[\g<0>, \g<0>, \g<0>]", text)})
 
 
-def _with_stand_ins(failure: Attempt) -> Iterator[Example]:
+def _with_stand_ins(failure: Attempt) -> Iterator[ExampleSpec]:
     """A layer that we made up may be called with more arguments, or asked for more results, than it has."""
     if re.search(r"Linear.forward\(\) (takes|got)", failure.message):
         old, new = r"torch\.nn\.Linear\(\d+, \d+\)", "StandInLayer()"
@@ -294,7 +305,7 @@ def _with_stand_ins(failure: Attempt) -> Iterator[Example]:
         yield failure.example.with_settings(some)
 
 
-def _with_axes(code: Code, failure: Attempt) -> Iterator[Example]:
+def _with_axes(code: TargetCode, failure: Attempt) -> Iterator[ExampleSpec]:
     """A layer that takes only `*dims` or `*shape` builds without any, and fails when it is called."""
     is_bare = code.kind == "module" and all(p.default is not p.empty for p in code.constructor)
     if is_bare and has_variadic(code.value.__init__, inspect.Parameter.VAR_POSITIONAL):
@@ -302,7 +313,7 @@ def _with_axes(code: Code, failure: Attempt) -> Iterator[Example]:
             yield replace(failure.example, positional=numbers)
 
 
-def repairs(code: Code, failure: Attempt, nested: bool = True) -> Iterator[Example]:
+def repairs(code: TargetCode, failure: Attempt, nested: bool = True) -> Iterator[ExampleSpec]:
     """Other values for the arguments, starting with those that the error or its line mentions."""
     example = failure.example
     if isinstance(failure.error, OSError):
@@ -348,7 +359,7 @@ def constructions(evaluator: Evaluator) -> Iterator[Attempt]:
     """Ways to build the target, from the most telling (all sizes distinct) to the most forgiving."""
     code = evaluator.code
 
-    def guesses() -> Iterator[Example]:
+    def guesses() -> Iterator[ExampleSpec]:
         yield guess(code, 12, uniform=False)
         yield guess(code, 16, uniform=True)
         yield from itertools.islice(_call_sites(code), 2)
@@ -359,7 +370,9 @@ def constructions(evaluator: Evaluator) -> Iterator[Attempt]:
     for one in guesses():
         if one.construction("") not in tried:
             tried.add(one.construction(""))
-            built = climb([one], evaluator.try_build, lambda failure: repairs(code, failure), _REPAIRS)
+            built = best_first_search(
+                [one], evaluator.try_build, lambda failure: repairs(code, failure), _REPAIRS
+            )
             yield built
             if isinstance(built.error, OSError):
                 return

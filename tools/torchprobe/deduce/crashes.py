@@ -5,10 +5,10 @@ import inspect
 import re
 from dataclasses import replace
 
-from torchprobe.deduce.code import Code, file_text, line_at, named_parameters
+from torchprobe.deduce.code import TargetCode, file_text, line_at, named_parameters
 from torchprobe.deduce.evaluator import Attempt, Evaluator
-from torchprobe.deduce.example import SIZES, Example
-from torchprobe.deduce.inputs import Finder
+from torchprobe.deduce.example import SIZES, ExampleSpec
+from torchprobe.deduce.inputs import InputFinder
 
 _ON_ANY_INPUT = (
     r"'module' object is not callable|before Module.__init__"
@@ -33,7 +33,7 @@ def _is_bound_nowhere(name: str, file: str) -> bool:
     return not elsewhere and not any(re.search(rf"\b{name}\b", ast.unparse(node)) for node in top)
 
 
-def _trips_on_its_default(code: Code, failure: Attempt, line: str) -> bool:
+def _trips_on_its_default(code: TargetCode, failure: Attempt, line: str) -> bool:
     """Whether it uses an argument that is None by default, and only later asks whether it is."""
     later = "".join(
         text for at, text in code.entry.statements if failure.place and at.line > failure.place.line
@@ -53,7 +53,7 @@ def _names_what_is_not_there(error: AttributeError, line: str) -> bool:
     return is_closed and bool(re.search(rf"\b({owner}|F)\.{error.name}\b", line))
 
 
-def is_certain(code: Code, failure: Attempt) -> bool:
+def is_certain(code: TargetCode, failure: Attempt) -> bool:
     """Whether no input could have avoided the crash."""
     error, place = failure.error, failure.place
     if place is None or line_at(place).strip().startswith("raise"):
@@ -66,7 +66,7 @@ def is_certain(code: Code, failure: Attempt) -> bool:
     # A class that others list beside a second base gets the rest of its attributes from that one.
     subclasses = type.__subclasses__(code.value) if inspect.isclass(code.value) else []
     is_mixed_in = any(len(subclass.__bases__) > 1 for subclass in subclasses)
-    if missing and code.method == "forward" and not (code.named("base|abstract|mixin") or is_mixed_in):
+    if missing and code.method == "forward" and not (code.name_matches("base|abstract|mixin") or is_mixed_in):
         return not re.search(
             rf"\.{missing[1]}\b[\w., ]*(:.*)?=(?!=)|['\"]{missing[1]}['\"]|setattr",
             file_text(place.file) + code.body,
@@ -111,7 +111,7 @@ def is_accident(evaluator: Evaluator, failure: Attempt, option: str) -> bool:
     )
 
 
-def _runs_with_a_companion(evaluator: Evaluator, example: Example, option: str) -> bool:
+def _runs_with_a_companion(evaluator: Evaluator, example: ExampleSpec, option: str) -> bool:
     """One number may have to follow another, as the padding follows the kernel."""
     value = example.settings.get(option, "")
     sizes = sorted({int(value) // 2, int(value)}) if value.isdigit() else []
@@ -135,14 +135,14 @@ def _unpacks_an_input(failure: Attempt, line: str) -> bool:
     return "values to unpack" in failure.message and unpacked in failure.example.inputs
 
 
-def _needs_an_earlier_call(code: Code, failure: Attempt) -> bool:
+def _needs_an_earlier_call(code: TargetCode, failure: Attempt) -> bool:
     """An argument may choose the second of two steps, which reads what a call of the first has left."""
     missing = re.match(rf"AttributeError: '{code.name}' object has no attribute '(\w+)'", failure.message)
     methods = [text for text in code.body.split("def ")[1:] if not text.startswith("__init__")]
     return missing is not None and any(re.search(rf"self\.{missing[1]} *=(?!=)", text) for text in methods)
 
 
-def _runs_on_wider_inputs(evaluator: Evaluator, example: Example) -> bool:
+def _runs_on_wider_inputs(evaluator: Evaluator, example: ExampleSpec) -> bool:
     """An option may double or halve the width that one of several inputs must have."""
     changes = (
         example.with_input(name, replace(value, shape=(*value.shape[:i], size, *value.shape[i + 1 :])))
@@ -155,11 +155,11 @@ def _runs_on_wider_inputs(evaluator: Evaluator, example: Example) -> bool:
     return any(evaluator.try_call(changed).ok for changed in changes)
 
 
-def _runs_on_other_inputs(evaluator: Evaluator, example: Example) -> bool:
+def _runs_on_other_inputs(evaluator: Evaluator, example: ExampleSpec) -> bool:
     built = evaluator.try_build(example)
     if not built.ok:
         return False
-    finder = Finder(evaluator, replace(example, inputs={}, sizes=dict(SIZES)), built.value)
+    finder = InputFinder(evaluator, replace(example, inputs={}, sizes=dict(SIZES)), built.value)
     finder.fixed = {
         name: value
         for name, value in example.inputs.items()

@@ -14,55 +14,68 @@ from functools import partial
 import torch
 
 from torchprobe.contracts.helpers import tensors
-from torchprobe.deduce import construct, given, methods, observing, packing, protocols, refine, variants
-from torchprobe.deduce.code import Code, is_stub
+from torchprobe.deduce import (
+    construct,
+    declared_examples,
+    methods,
+    observing,
+    packing,
+    protocols,
+    refine,
+    variants,
+)
+from torchprobe.deduce.code import TargetCode, is_stub
 from torchprobe.deduce.crashes import is_certain
 from torchprobe.deduce.evaluator import MANY_WEIGHTS, Attempt, Evaluator, weight_count
-from torchprobe.deduce.example import Example, Input, literal
-from torchprobe.deduce.inputs import Finder, returns_early
+from torchprobe.deduce.example import ExampleSpec, Input, literal
+from torchprobe.deduce.inputs import InputFinder, returns_early
 from torchprobe.deduce.subject import NOT_CALLED, Subject
-from torchprobe.draft import Place, Sighting
+from torchprobe.schema import ObservedCall, Place
 
 MAX_EXTRAS = 3
 MAX_METHODS = 12
 _MAX_CHANGES = 3
-Found = tuple[Finder | None, Attempt]
+Found = tuple[InputFinder | None, Attempt]
 
 
-class Undeduced(Exception):
+class NoExampleFound(Exception):
     """Says why a target could not be called, and what to answer."""
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownExamples:
     """What is known of a target before any guess."""
 
     declared: Mapping[str, str] = field(default_factory=dict)
     """Its `build`, `setup` and `call`, as far as a person or a model wrote them."""
     methods: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The same for each of its methods."""
-    sightings: Sequence[Sighting] = ()
+    observed_calls: Sequence[ObservedCall] = ()
     only: str = ""
     """The one method to test, if one was named."""
 
 
-def _explained(failure: Attempt, stage: str, tried: str) -> Undeduced:
+def _explained(failure: Attempt, stage: str, tried: str) -> NoExampleFound:
     where = f" at line {failure.place.line}" if failure.place else ""
     error = " ".join(failure.message.split())[:240].removeprefix("TooLarge: ")
     if isinstance(failure.error, OSError) and stage == "build":
-        return Undeduced(
+        return NoExampleFound(
             f"Building it needs a file or a download{where}: {error}. Which arguments do without?"
         )
     question = (
         "Which small arguments build it?" if stage == "build" else "What are its inputs' shapes and types?"
     )
-    return Undeduced(f"Could not {stage} it. The nearest try, {tried}, stopped{where}: {error}. {question}")
+    return NoExampleFound(
+        f"Could not {stage} it. The nearest try, {tried}, stopped{where}: {error}. {question}"
+    )
 
 
 def _builds(evaluator: Evaluator, declared: Mapping[str, str]) -> Iterator[Attempt]:
     if "build" in declared:
         yield evaluator.try_build(
-            replace(given.construction(evaluator, declared["build"]), setup=declared.get("setup", ""))
+            replace(
+                declared_examples.construction(evaluator, declared["build"]), setup=declared.get("setup", "")
+            )
         )
         return
     for built in construct.constructions(evaluator):
@@ -75,10 +88,10 @@ def _builds(evaluator: Evaluator, declared: Mapping[str, str]) -> Iterator[Attem
 
 def _call(
     evaluator: Evaluator, built: Attempt, declared: Mapping[str, str], thorough: bool
-) -> tuple[Finder, Attempt]:
-    finder = Finder(evaluator, replace(built.example, inputs={}, sizes=Example().sizes), built.value)
+) -> tuple[InputFinder, Attempt]:
+    finder = InputFinder(evaluator, replace(built.example, inputs={}, sizes=ExampleSpec().sizes), built.value)
     if "call" in declared:
-        parsed = evaluator.attempt(built.example, partial(given.call, finder, declared["call"]))
+        parsed = evaluator.attempt(built.example, partial(declared_examples.call, finder, declared["call"]))
         return finder, evaluator.try_call(parsed.value) if parsed.ok else parsed
     if "collate" in evaluator.code.name.lower() and finder.required:
         batch = finder.attempt(finder.example.with_input(finder.required[0], literal("ragged(1, 2, 3, 4)")))
@@ -92,7 +105,9 @@ def _call(
     return finder, evaluator.try_call(found.example) if found.ok else found
 
 
-def _other_builds(evaluator: Evaluator, failure: Attempt, declared: Mapping[str, str]) -> Iterator[Example]:
+def _other_builds(
+    evaluator: Evaluator, failure: Attempt, declared: Mapping[str, str]
+) -> Iterator[ExampleSpec]:
     """A call can fail for want of a set-up step, or for the sake of a layer, a function or a tuple that the
     constructor was given.
     """
@@ -148,7 +163,9 @@ def _guessed(evaluator: Evaluator, declared: Mapping[str, str]) -> Found:
     searches = itertools.islice(_searches(in_parts, declared), 8) if in_parts else ()
     for finder, attempt in itertools.chain(searches, _searches(evaluator, declared)):
         if evaluator.code.kind == "function" and returns_early(evaluator.code, attempt):
-            raise Undeduced("Every call that ran left it by an early return. Which inputs take it further?")
+            raise NoExampleFound(
+                "Every call that ran left it by an early return. Which inputs take it further?"
+            )
         if attempt.ok or is_certain(evaluator.code, attempt):
             return finder, attempt
         failures.append((finder is not None, attempt))
@@ -158,13 +175,15 @@ def _guessed(evaluator: Evaluator, declared: Mapping[str, str]) -> Found:
     raise _explained(nearest, "build", f"`{nearest.example.construction(evaluator.code.name)}`")
 
 
-def main_call(evaluator: Evaluator, known: Known) -> Found:
+def main_call(evaluator: Evaluator, known: KnownExamples) -> Found:
     """What was seen gives way to a guess that runs if its caller's own inputs were doubtful, or if it is
     large and the guess is small enough for every check.
     """
     is_watched = evaluator.code.kind in ("module", "function", "autograd")
-    sightings = known.sightings if is_watched and not known.declared else ()
-    examples = filter(None, (observing.example_of(evaluator, sighting) for sighting in sightings))
+    observed_calls = known.observed_calls if is_watched and not known.declared else ()
+    examples = filter(
+        None, (observing.example_of(evaluator, observed_call) for observed_call in observed_calls)
+    )
     seen = next((found for found in examples if not returns_early(evaluator.code, found[1])), None)
     if seen and any(value.known for value in seen[1].example.inputs.values()):
         is_small = weight_count(seen[0].model) <= MANY_WEIGHTS
@@ -172,14 +191,14 @@ def main_call(evaluator: Evaluator, known: Known) -> Found:
             return seen
     try:
         finder, attempt = _guessed(evaluator, known.declared)
-    except Undeduced:
+    except NoExampleFound:
         if seen:
             return seen
         raise
     return seen if seen and not attempt.ok else (finder, attempt)
 
 
-def _smaller(finder: Finder, example: Example) -> Example:
+def _smaller(finder: InputFinder, example: ExampleSpec) -> ExampleSpec:
     """For a large model, the smallest inputs that it takes."""
     if weight_count(finder.model) <= MANY_WEIGHTS or any(
         v.known == "declared" for v in example.inputs.values()
@@ -190,7 +209,7 @@ def _smaller(finder: Finder, example: Example) -> Example:
     return small if fits else example
 
 
-def _forward(code: Code, known: Known) -> Iterator[Subject]:
+def _forward(code: TargetCode, known: KnownExamples) -> Iterator[Subject]:
     evaluator = Evaluator(code)
     finder, attempt = main_call(evaluator, known)
     evaluator = finder.evaluator if finder else evaluator
@@ -208,7 +227,7 @@ def _forward(code: Code, known: Known) -> Iterator[Subject]:
         yield Subject(evaluator, refine.with_masks(finder, extra)[0], finder, suffix=f"with_{name}")
 
 
-def _built_only(code: Code, known: Known) -> Attempt:
+def _built_only(code: TargetCode, known: KnownExamples) -> Attempt:
     tries = []
     for built in _builds(Evaluator(code), known.declared):
         if built.ok or is_certain(code, built):
@@ -219,11 +238,11 @@ def _built_only(code: Code, known: Known) -> Attempt:
 
 
 def _method(
-    code: Code, main: Example, declared: Mapping[str, str], earlier: Sequence[str]
-) -> tuple[Finder, Attempt]:
+    code: TargetCode, main: ExampleSpec, declared: Mapping[str, str], earlier: Sequence[str]
+) -> tuple[InputFinder, Attempt]:
     """`earlier` are calls that gave no tensor, one of which may have to come first."""
     if "build" in declared:
-        main = replace(given.construction(Evaluator(code), declared["build"]), setup=main.setup)
+        main = replace(declared_examples.construction(Evaluator(code), declared["build"]), setup=main.setup)
     main = replace(main, setup=declared.get("setup", main.setup))
     finder, attempt = methods.search(code, main, declared.get("call"))
     for step in (
@@ -235,7 +254,7 @@ def _method(
 
 
 def _methods(
-    code: Code, known: Known, main: Example, entered: set[Place], is_first: bool
+    code: TargetCode, known: KnownExamples, main: ExampleSpec, entered: set[Place], is_first: bool
 ) -> Iterator[Subject]:
     """One subject for each public method that has not run yet."""
     names = [known.only] if known.only else list(dict.fromkeys([*known.methods, *methods.public(code)]))
@@ -271,14 +290,18 @@ def _methods(
         name, nearest = max(failures, key=lambda failure: failure[1].progress)
         raise _explained(nearest, "call", f"`{name}({nearest.example.call})`")
     if is_first:
-        raise Undeduced(
+        raise NoExampleFound(
             "It has no method that could be called. Which subclass should be tested in its place?"
         )
 
 
-def _driven(code: Code, known: Known) -> Subject:
+def _driven(code: TargetCode, known: KnownExamples) -> Subject:
     evaluator = Evaluator(code)
-    declared = given.construction(evaluator, known.declared["build"]) if "build" in known.declared else None
+    declared = (
+        declared_examples.construction(evaluator, known.declared["build"])
+        if "build" in known.declared
+        else None
+    )
     attempt = protocols.search(
         evaluator, declared and replace(declared, setup=known.declared.get("setup", ""))
     )
@@ -287,19 +310,19 @@ def _driven(code: Code, known: Known) -> Subject:
     return Subject(evaluator, attempt.example, crash=None if attempt.ok else attempt)
 
 
-def has_forward(code: Code) -> bool:
+def has_forward(code: TargetCode) -> bool:
     if code.kind != "module":
         return code.kind in ("function", "autograd", "factory")
     own = next(code.methods("forward"), None)
     return code.function is not torch.nn.Module.forward and not (own and is_stub(own.node))
 
 
-def deduce(code: Code, known: Known) -> Iterator[Subject]:
+def deduce(code: TargetCode, known: KnownExamples) -> Iterator[Subject]:
     """The main way to call a target, then the others. Code that insists on a GPU is tested without one."""
     subjects = _subjects(code, known)
     first = next(subjects)
     if first.crash and first.crash.needs_gpu:
-        with suppress(Undeduced):
+        with suppress(NoExampleFound):
             others = _subjects(replace(code, on_cpu=True), known)
             if not (working := next(others)).crash:
                 first, subjects = working, itertools.chain([replace(first, suffix="without_a_gpu")], others)
@@ -307,7 +330,7 @@ def deduce(code: Code, known: Known) -> Iterator[Subject]:
     yield from subjects
 
 
-def _subjects(code: Code, known: Known) -> Iterator[Subject]:
+def _subjects(code: TargetCode, known: KnownExamples) -> Iterator[Subject]:
     if code.kind in NOT_CALLED:
         yield _driven(code, known)
         return

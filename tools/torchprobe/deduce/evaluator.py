@@ -16,10 +16,10 @@ import torch
 
 from torchprobe.contracts import formulas
 from torchprobe.contracts.helpers import CpuForCuda, reseed, with_layers_in_eval
-from torchprobe.deduce.code import HELPERS, Code, has_variadic, named_parameters
-from torchprobe.deduce.example import Example
-from torchprobe.deduce.tracing import LineLog, Work, blame
-from torchprobe.draft import Place
+from torchprobe.deduce.code import HELPERS, TargetCode, has_variadic, named_parameters
+from torchprobe.deduce.example import ExampleSpec
+from torchprobe.deduce.tracing import LineLog, WorkCounter, blame
+from torchprobe.schema import Place
 
 MAX_WEIGHTS = 150_000_000
 MANY_WEIGHTS = 1_500_000
@@ -35,7 +35,7 @@ class TooLarge(Exception):
 
 @dataclass
 class Attempt:
-    example: Example
+    example: ExampleSpec
     value: Any = None
     error: BaseException | None = None
     lines: frozenset[tuple[str, int]] = frozenset()
@@ -97,7 +97,7 @@ def weight_count(model: Any) -> int:
 class Evaluator:
     """Evaluates source text among the same names that the suite will have."""
 
-    def __init__(self, code: Code, via: str = "", parts: Sequence[inspect.Parameter] = ()) -> None:
+    def __init__(self, code: TargetCode, via: str = "", parts: Sequence[inspect.Parameter] = ()) -> None:
         """`via` is the source of the call, in terms of `model` and the inputs, if not the plain one. `parts`
         are its inputs, if it puts its arguments together from them.
         """
@@ -128,7 +128,7 @@ class Evaluator:
         call = f"{callee}(*inputs.values())" if self.by_position else f"{callee}(**inputs)"
         return f"next({call})" if inspect.isgeneratorfunction(code.function) else call
 
-    def shown(self, example: Example) -> str:
+    def call_as_typed(self, example: ExampleSpec) -> str:
         """The call's arguments, as the user would type them."""
         if not self.parts:
             return example.call
@@ -136,7 +136,7 @@ class Evaluator:
         sources = {name: value.source for name, value in example.inputs.items()}
         return re.sub(r'(?<!")\b\w+\b(?![=("])', lambda word: sources.get(word[0], word[0]), text)
 
-    def build(self, example: Example) -> Any:
+    def build(self, example: ExampleSpec) -> Any:
         """A new object, in eval mode if it has one; None for a function."""
         if self.code.kind in ("function", "autograd"):
             return None
@@ -155,7 +155,7 @@ class Evaluator:
             model.zero_grad()
         return model
 
-    def inputs(self, example: Example, seed: int = 1) -> dict[str, Any]:
+    def inputs(self, example: ExampleSpec, seed: int = 1) -> dict[str, Any]:
         # What one try leaves in a default argument must not spoil the next.
         for default in self._defaults:
             default.clear()
@@ -172,21 +172,21 @@ class Evaluator:
     def _devices(self) -> AbstractContextManager[object]:
         return CpuForCuda() if self.code.on_cpu else nullcontext()
 
-    def is_costly(self, example: Example) -> bool:
+    def is_costly(self, example: ExampleSpec) -> bool:
         key = example.key
         if key not in self._costly:
             model = self.build(example)
             self._costly[key] = weight_count(model) > MANY_WEIGHTS
             if not self._costly[key]:
-                with Work(self.code.owns) as work:
+                with WorkCounter(self.code.owns) as work:
                     self.try_call(example, model)
                 self._costly[key] = work.elements > MUCH_WORK
         return self._costly[key]
 
-    def try_build(self, example: Example) -> Attempt:
+    def try_build(self, example: ExampleSpec) -> Attempt:
         return self.attempt(example, lambda: self.build(example))
 
-    def try_call(self, example: Example, model: Any = None) -> Attempt:
+    def try_call(self, example: ExampleSpec, model: Any = None) -> Attempt:
         """Call `model`, or a new one, on the example's inputs."""
 
         def run() -> Any:
@@ -203,7 +203,7 @@ class Evaluator:
     def _differentiates(self) -> bool:
         return bool(re.search(r"autograd\.grad|\bgrad\(", self.code.body))
 
-    def attempt(self, example: Example, action: Callable[[], Any], traced: bool = True) -> Attempt:
+    def attempt(self, example: ExampleSpec, action: Callable[[], Any], traced: bool = True) -> Attempt:
         log = LineLog(lambda file: self.code.owns(file) or file.endswith("functional.py"))
         try:
             with warnings.catch_warnings(), log if traced else nullcontext():

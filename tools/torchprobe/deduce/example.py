@@ -122,7 +122,7 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleSpec:
     settings: Mapping[str, str] = field(default_factory=dict)
     """The constructor's arguments, or its config object's."""
     inputs: Mapping[str, Input] = field(default_factory=dict)
@@ -139,16 +139,16 @@ class Example:
     def origin_is_known(self) -> bool:
         return self.origin != "deduced"
 
-    def with_input(self, name: str, value: Input) -> "Example":
+    def with_input(self, name: str, value: Input) -> "ExampleSpec":
         return replace(self, inputs={**self.inputs, name: value})
 
-    def with_sizes(self, **sizes: int) -> "Example":
+    def with_sizes(self, **sizes: int) -> "ExampleSpec":
         return replace(self, sizes={**self.sizes, **sizes})
 
-    def with_settings(self, settings: Mapping[str, str]) -> "Example":
+    def with_settings(self, settings: Mapping[str, str]) -> "ExampleSpec":
         return replace(self, settings={**self.settings, **settings})
 
-    def renamed(self, names: Mapping[Axis, Axis]) -> "Example":
+    def renamed(self, names: Mapping[Axis, Axis]) -> "ExampleSpec":
         """The same call with some axes replaced by others."""
 
         def rename(value: Input) -> Input:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from torchprobe.deduce import settings as table
-from torchprobe.deduce.code import Code, named_parameters
+from torchprobe.deduce import setting_rules
+from torchprobe.deduce.code import TargetCode, named_parameters
 from torchprobe.deduce.example import Axis, Shape
 
 Words = tuple[str, ...]
@@ -25,10 +25,10 @@ _TIME = (
     r"|\w*(seq|time|len|step|token|frame|position|patch|node|point|sample|field|item|quer|key)\w*"
 )
 _ALIASES = (
-    (r"(n_?|num_?)?heads?|nh|n_?h", table.HEADS),
+    (r"(n_?|num_?)?heads?|nh|n_?h", setting_rules.HEADS),
     (r"head_?(dim|size)|d_?(k|v|h|head)|dim_head|hd|hs", r"head_?(dim|size)|dim_head|d_(k|head)"),
-    (r"v|vocab\w*", table.VOCABULARY),
-    (r"k|(n_?|num_?)?(class|label|action)\w*", table.CLASSES),
+    (r"v|vocab\w*", setting_rules.VOCABULARY),
+    (r"k|(n_?|num_?)?(class|label|action)\w*", setting_rules.CLASSES),
 )
 
 
@@ -112,7 +112,7 @@ def _read_prose(text: str, names: list[str], hints: Hints) -> None:
             hints.loose.append(words)
 
 
-def _read_code(code: Code, name: str) -> Words | None:
+def _read_code(code: TargetCode, name: str) -> Words | None:
     """What the first statements that touch an argument show of its shape."""
     text = "".join(line for _, line in code.entry.statements)
     text = re.split(rf"\n\s*{name} = (?!rearrange|{name}\.(?:to|float|contiguous)\()", text)[0]
@@ -126,7 +126,7 @@ def _read_code(code: Code, name: str) -> Words | None:
     return None
 
 
-def read(code: Code) -> Hints:
+def read(code: TargetCode) -> Hints:
     parameters = named_parameters(code.function)
     names = [parameter.name for parameter in parameters]
     hints = Hints()
@@ -153,7 +153,7 @@ def read(code: Code) -> Hints:
     return hints
 
 
-class Binder:
+class AxisBinder:
     """Turns words into axes, the same word into the same axis."""
 
     def __init__(self, numbers: Mapping[str, int], width: int) -> None:
@@ -198,9 +198,9 @@ class Binder:
             return "depth"
         for spelling, setting in _ALIASES:
             if re.fullmatch(spelling, word) or (
-                word == "h" and index < 3 and len(words) == 4 and setting == table.HEADS
+                word == "h" and index < 3 and len(words) == 4 and setting == setting_rules.HEADS
             ):
-                fallback = 2 if setting == table.HEADS else 6 if "head" in setting else 5
+                fallback = 2 if setting == setting_rules.HEADS else 6 if "head" in setting else 5
                 return next((v for k, v in self.numbers.items() if re.fullmatch(setting, k)), fallback)
         if word == "_" and index == 0:
             return "batch"
@@ -215,7 +215,7 @@ class Binder:
 
     def _number(self, word: str) -> int | None:
         """The value of a word such as `3`, `dim` or `2 * dim`."""
-        if re.fullmatch(table.MAX_LENGTH, word):
+        if re.fullmatch(setting_rules.MAX_LENGTH, word):
             return None
         product = 1
         for factor in word.split("*"):

@@ -13,13 +13,12 @@ from typing import Any
 import torch
 
 from torchprobe.contracts.helpers import backward, each, finite, tensors
-from torchprobe.deduce import construct, hints, roles
-from torchprobe.deduce import settings as table
-from torchprobe.deduce.code import Code, line_at, named_parameters
+from torchprobe.deduce import construct, hints, roles, setting_rules
+from torchprobe.deduce.code import TargetCode, line_at, named_parameters
 from torchprobe.deduce.evaluator import Attempt, Evaluator, is_lazy
-from torchprobe.deduce.example import SIZES, Example, Input, Shape, literal
+from torchprobe.deduce.example import SIZES, ExampleSpec, Input, Shape, literal
 from torchprobe.deduce.resizing import resizings
-from torchprobe.deduce.search import climb
+from torchprobe.deduce.search import best_first_search
 
 _WIDTH_ATTRIBUTES = ("in_features", "in_channels", "input_size", "embed_dim", "num_features", "num_channels")
 _FEATURE_AXES: tuple[Shape, ...] = (("height", "width"), ("length",), ("depth", "height", "width"))
@@ -36,14 +35,14 @@ _TAMER_SIZES = (
 )
 
 
-def _computes_nothing(code: Code, statement: ast.stmt) -> bool:
+def _computes_nothing(code: TargetCode, statement: ast.stmt) -> bool:
     """Whether it only hands back arguments and constants."""
     parts, given = list(ast.walk(statement)), {p.name for p in named_parameters(code.function)}
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     return names <= given and not any(isinstance(part, ast.Call | ast.BinOp) for part in parts)
 
 
-def returns_early(code: Code, attempt: Attempt) -> bool:
+def returns_early(code: TargetCode, attempt: Attempt) -> bool:
     """Whether a call left by a guard at the top, before most of the function."""
     body, file = code.entry.node.body, code.entry.file
     guards = [
@@ -56,10 +55,10 @@ def returns_early(code: Code, attempt: Attempt) -> bool:
     return attempt.ok and not passed and any("training" not in ast.unparse(guard.test) for guard in plain)
 
 
-class Finder:
+class InputFinder:
     """The search for one built model's inputs."""
 
-    def __init__(self, evaluator: Evaluator, example: Example, model: Any) -> None:
+    def __init__(self, evaluator: Evaluator, example: ExampleSpec, model: Any) -> None:
         self.evaluator, self.code, self.example, self.model = evaluator, evaluator.code, example, model
         self.hints = hints.read(self.code)
         self.layers: list[Any] = list(model.modules()) if isinstance(model, torch.nn.Module) else []
@@ -98,10 +97,14 @@ class Finder:
     def widths(self) -> tuple[int, ...]:
         """Sizes that the feature axis might have, the most likely first."""
         found = [getattr(layer, name, None) for layer in self.layers for name in _WIDTH_ATTRIBUTES]
-        named = [v for k, v in self.numbers.items() if re.fullmatch(table.IN_WIDTH, k)]
-        rest = [v for k, v in self.numbers.items() if (row := table.row_for(k)) and row.width and v > 1]
+        named = [v for k, v in self.numbers.items() if re.fullmatch(setting_rules.IN_WIDTH, k)]
+        rest = [
+            v for k, v in self.numbers.items() if (row := setting_rules.rule_for(k)) and row.width and v > 1
+        ]
         fallback = (
-            self._setting(table.CLASSES) or self._setting(table.VOCABULARY) or 5 if self.code.is_loss else 12
+            self._setting(setting_rules.CLASSES) or self._setting(setting_rules.VOCABULARY) or 5
+            if self.code.is_loss
+            else 12
         )
         return tuple(
             dict.fromkeys(w for w in (*named, *found[:18], *rest, fallback) if type(w) is int and w > 0)
@@ -120,11 +123,11 @@ class Finder:
     def _setting(self, pattern: str) -> int | None:
         return next((value for name, value in self.numbers.items() if re.fullmatch(pattern, name)), None)
 
-    def setup(self, layout: Shape) -> roles.Setup:
+    def known_sizes(self, layout: Shape) -> roles.KnownSizes:
         tables = [layer.num_embeddings for layer in self.layers if hasattr(layer, "num_embeddings")]
-        vocabulary = self._setting(table.VOCABULARY) or (tables[0] if tables else 5)
-        return roles.Setup(
-            self.code, layout, self.widths, vocabulary, self._setting(table.CLASSES) or 2, self.levels
+        vocabulary = self._setting(setting_rules.VOCABULARY) or (tables[0] if tables else 5)
+        return roles.KnownSizes(
+            self.code, layout, self.widths, vocabulary, self._setting(setting_rules.CLASSES) or 2, self.levels
         )
 
     def layouts(self) -> list[Shape]:
@@ -145,7 +148,7 @@ class Finder:
         if "Conv1d" not in kinds and "Linear" in kinds and "BatchNorm1d" in kinds:
             by_rank["1"] = [rows]
         likely: list[Shape] = [layout for rank in ranks for layout in by_rank.get(rank, ())]
-        if self.code.says(r"\b(image|img|pixel|spatial|segmentation|dice|feature map)|bnh|\bbc?hw"):
+        if self.code.docs_match(r"\b(image|img|pixel|spatial|segmentation|dice|feature map)|bnh|\bbc?hw"):
             likely += [image] if "Linear" not in kinds else [sequence, image]
         if self._states and any(re.search(_RECURRENT_STATE, name) for name in self.required):
             likely += [sequence, ("length", "batch", width)]
@@ -155,9 +158,9 @@ class Finder:
             likely.append(heads)
         return list(dict.fromkeys([*likely, *usual]))
 
-    def bound(self) -> tuple[dict[str, Shape], hints.Binder]:
+    def bound(self) -> tuple[dict[str, Shape], hints.AxisBinder]:
         """The hinted shapes as axes."""
-        binder = hints.Binder(self.numbers | self.lengths, self.widths[0])
+        binder = hints.AxisBinder(self.numbers | self.lengths, self.widths[0])
         words = dict(self.hints.inputs)
         first = next((name for name in self.required if self.roles[name] != "setting"), None)
         if (
@@ -179,9 +182,11 @@ class Finder:
         return {name: binder.shape(words[name], self.roles[name] in holds_features) for name in names}, binder
 
     def options(self, name: str, layout: Shape, shape: Shape | None = None) -> list[Input]:
-        setup, parameter, role = self.setup(layout), self.parameters[name], self.roles[name]
+        known_sizes, parameter, role = self.known_sizes(layout), self.parameters[name], self.roles[name]
         found = (
-            roles.shaped(setup, parameter, role, shape) if shape else roles.options(setup, parameter, role)
+            roles.shaped(known_sizes, parameter, role, shape)
+            if shape
+            else roles.options(known_sizes, parameter, role)
         )
         if (
             not shape
@@ -198,7 +203,7 @@ class Finder:
             found[:0] = self._states
         embeds = any(isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag) for layer in self.layers)
         if embeds and role in ("data", "context"):
-            ids = Input("ids", shape or ("batch", "length"), setup.vocabulary, role="ids")
+            ids = Input("ids", shape or ("batch", "length"), known_sizes.vocabulary, role="ids")
             tables = [n for n, layer in self.model.named_modules() if hasattr(layer, "num_embeddings")]
             lookups = "|".join(["emb\\w*", *(n.rpartition(".")[2] for n in tables if n)])
             whole = re.sub(r"_\d$", "", name) if self.evaluator.parts else name
@@ -234,16 +239,18 @@ class Finder:
         stems = ((re.fullmatch(r"(\w{3,})_(dim|size)", key), value) for key, value in self.numbers.items())
         return [value for stem, value in stems if stem and name.startswith(stem[1])][:1]
 
-    def mended(self, start: Example, layout: Shape, budget: int) -> Attempt:
+    def mended(self, start: ExampleSpec, layout: Shape, budget: int) -> Attempt:
         """The nearest example to `start` that runs."""
-        return climb([start], self.attempt, lambda failure: self._mend(failure, layout, {}), budget)
+        return best_first_search(
+            [start], self.attempt, lambda failure: self._mend(failure, layout, {}), budget
+        )
 
-    def _start(self, layout: Shape, shapes: dict[str, Shape]) -> Example:
+    def _start(self, layout: Shape, shapes: dict[str, Shape]) -> ExampleSpec:
         inputs = {name: self.options(name, layout, shapes.get(name))[0] for name in self.required}
         start = replace(self.example, inputs={**inputs, **self.fixed})
         return start.with_sizes(**_VOLUME_SIZES) if len(layout) > 4 else start
 
-    def attempt(self, example: Example) -> Attempt:
+    def attempt(self, example: ExampleSpec) -> Attempt:
         # A plain object, or a method, may keep what a try gave it.
         fresh = self.lazy or self.code.method != "forward"
         result = self.evaluator.try_call(example, None if fresh else self.model)
@@ -253,7 +260,9 @@ class Finder:
 
     def _climb(self, layout: Shape, shapes: dict[str, Shape], budget: int) -> Attempt:
         start = self._start(layout, shapes)
-        found = climb([start], self.attempt, lambda failure: self._mend(failure, layout, shapes), budget)
+        found = best_first_search(
+            [start], self.attempt, lambda failure: self._mend(failure, layout, shapes), budget
+        )
         return self._restored(found)
 
     def _restored(self, found: Attempt) -> Attempt:
@@ -273,7 +282,7 @@ class Finder:
             lead = next((shapes[name] for name in self.required if name in shapes), self.layouts()[0])
             plans.append((lead, shapes, 60))
         plans += [(layout, {}, 12 + 8 * len(self.required)) for layout in self.layouts()]
-        stray = not self.hints.documented or self.code.says("unbatched|minibatch|mini-batch")
+        stray = not self.hints.documented or self.code.docs_match("unbatched|minibatch|mini-batch")
         if shapes and stray and "batch" not in plans[0][0]:
             plans.append(plans.pop(0))
         for plan in plans if thorough else plans[:3]:
@@ -291,7 +300,9 @@ class Finder:
         failures.sort(key=lambda failure: -failure.progress)
         if not thorough:
             return failures[0]
-        result = climb([failure.example for failure in failures[:3]], self.attempt, self._rethink, 350)
+        result = best_first_search(
+            [failure.example for failure in failures[:3]], self.attempt, self._rethink, 350
+        )
         return self._made_finite(self._restored(result)) if result.ok else result
 
     def _is_natural(self, success: Attempt) -> bool:
@@ -306,10 +317,10 @@ class Finder:
         before, after = tensors(success.value)[0], tensors(self.attempt(example.with_sizes(batch=17)).value)
         return bool(after) and (before.dim() == 0 or sum(size % 17 == 0 for size in after[0].shape[:2]) == 1)
 
-    def _trains(self, example: Example) -> bool:
+    def _trains(self, example: ExampleSpec) -> bool:
         """Batch statistics and a hand-written backward often take fewer layouts than evaluation does."""
         if self.code.method != "forward" or (
-            self.code.kind != "autograd" and not self.code.does(r"self\.training|\.apply\(")
+            self.code.kind != "autograd" and not self.code.body_matches(r"self\.training|\.apply\(")
         ):
             return True
 
@@ -335,10 +346,11 @@ class Finder:
         return [
             name
             for name in absent
-            if re.search(rf"(?<![\w.]){name}\b", line) and not self.code.does(rf"\b{name} is (not )?None")
+            if re.search(rf"(?<![\w.]){name}\b", line)
+            and not self.code.body_matches(rf"\b{name} is (not )?None")
         ]
 
-    def _mend(self, failure: Attempt, layout: Shape, shapes: dict[str, Shape]) -> Iterator[Example]:
+    def _mend(self, failure: Attempt, layout: Shape, shapes: dict[str, Shape]) -> Iterator[ExampleSpec]:
         """Small repairs, which keep to the layout."""
         example = failure.example
         if (
@@ -377,7 +389,7 @@ class Finder:
         yield from itertools.islice(resized, 0 if has_target else 4)
         yield from _interleaved(*swaps, tamed, resized)
 
-    def _rethink(self, failure: Attempt) -> Iterator[Example]:
+    def _rethink(self, failure: Attempt) -> Iterator[ExampleSpec]:
         """Any one change: another rank or type for an input, a missing argument, other sizes."""
         example = failure.example
         lead = next((value.shape for value in example.inputs.values() if value.shape), self.layouts()[0])
@@ -390,7 +402,7 @@ class Finder:
         yield from itertools.islice(self._mend(failure, lead, {}), 10)
         yield from _interleaved(*changes, added, resizings(failure))
 
-    def _alternatives(self, example: Example, name: str, lead: Shape) -> Iterator[Example]:
+    def _alternatives(self, example: ExampleSpec, name: str, lead: Shape) -> Iterator[ExampleSpec]:
         value = example.inputs[name]
         shapes = [
             *self.layouts()[:8],
@@ -423,7 +435,7 @@ class Finder:
         ]
         for names in [real, *([name] for name in real)]:
             for fill in (
-                "simplex" if self.code.says(r"\bkl|distribution|entropy|diverg") else "unit",
+                "simplex" if self.code.docs_match(r"\bkl|distribution|entropy|diverg") else "unit",
                 "positive",
             ):
                 changed = {name: replace(example.inputs[name], fill=fill) for name in names}
@@ -437,5 +449,5 @@ def _tracked(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.requires_grad_(tensor.is_floating_point())
 
 
-def _interleaved(*streams: Any) -> Iterator[Example]:
+def _interleaved(*streams: Any) -> Iterator[ExampleSpec]:
     return (example for row in itertools.zip_longest(*streams) for example in row if example is not None)

@@ -9,13 +9,12 @@ from dataclasses import replace
 import torch
 
 from torchprobe.contracts.helpers import tensors
-from torchprobe.deduce import given, packing, refine, usage
-from torchprobe.deduce import settings as table
-from torchprobe.deduce.code import Code, has_variadic, is_stub
+from torchprobe.deduce import declared_examples, packing, refine, setting_rules, usage
+from torchprobe.deduce.code import TargetCode, has_variadic, is_stub
 from torchprobe.deduce.crashes import is_certain
 from torchprobe.deduce.evaluator import Attempt, Evaluator
-from torchprobe.deduce.example import Example, Input, concrete, keyword_list, literal
-from torchprobe.deduce.inputs import Finder
+from torchprobe.deduce.example import ExampleSpec, Input, concrete, keyword_list, literal
+from torchprobe.deduce.inputs import InputFinder
 
 OUTSIDE_WORK = (
     r"(?<![\w.])(open|input|exit)\(|argparse|DataLoader|torch\.(save|load|hub|distributed)|from_pretrained"
@@ -25,7 +24,7 @@ OUTSIDE_WORK = (
 _MAX_KEYWORDS = 4
 
 
-def public(code: Code) -> list[str]:
+def public(code: TargetCode) -> list[str]:
     """The methods that the project's own classes give it, other than those that torch calls."""
     names: dict[str, None] = {}
     for block in code.blocks:
@@ -43,7 +42,7 @@ def public(code: Code) -> list[str]:
     return sorted(names, key=lambda name: name != "__call__")
 
 
-def _borrowed(finder: Finder, main: Example) -> Attempt | None:
+def _borrowed(finder: InputFinder, main: ExampleSpec) -> Attempt | None:
     """A method mostly takes what `forward` takes, and a few settings."""
     data = [value for value in main.inputs.values() if value.is_tensor]
     if not data or not finder.required:
@@ -55,11 +54,12 @@ def _borrowed(finder: Finder, main: Example) -> Attempt | None:
     return finder.mended(replace(main, inputs=inputs), lead, 12)
 
 
-def _on_settings_alone(finder: Finder) -> tuple[Finder, Attempt] | None:
+def _on_settings_alone(finder: InputFinder) -> tuple[InputFinder, Attempt] | None:
     """A method that gives no tensor, and treats no argument as one, is called with plain values."""
     code, doubtful = finder.code, [name for name in finder.required if finder.roles[name] != "setting"]
     said = any(
-        usage.of(code, name).kind or table.annotation_text(finder.parameters[name]) for name in doubtful
+        usage.of(code, name).kind or setting_rules.annotation_text(finder.parameters[name])
+        for name in doubtful
     )
     if (
         not doubtful
@@ -67,7 +67,7 @@ def _on_settings_alone(finder: Finder) -> tuple[Finder, Attempt] | None:
         or any(finder.roles[name] != "data" or name in finder.hints.inputs for name in doubtful)
     ):
         return None
-    plain = Finder(finder.evaluator, finder.example, finder.model)
+    plain = InputFinder(finder.evaluator, finder.example, finder.model)
     plain.roles.update(dict.fromkeys(doubtful, "setting"))
     layout = plain.layouts()[0]
     inputs = {name: plain.options(name, layout)[0] for name in plain.required}
@@ -77,7 +77,7 @@ def _on_settings_alone(finder: Finder) -> tuple[Finder, Attempt] | None:
     )
 
 
-def _chained(finder: Finder, main: Example) -> Iterator[tuple[str, Example]]:
+def _chained(finder: InputFinder, main: ExampleSpec) -> Iterator[tuple[str, ExampleSpec]]:
     """Calls that a training loop makes: on what `forward` gave, or on a batch of inputs and labels."""
     code = finder.code
     forward = f"model({keyword_list({name: name for name in main.inputs})})"
@@ -101,7 +101,7 @@ def _chained(finder: Finder, main: Example) -> Iterator[tuple[str, Example]]:
             )
 
 
-def _with_keywords(code: Code, via: str, example: Example) -> tuple[Evaluator, Attempt]:
+def _with_keywords(code: TargetCode, via: str, example: ExampleSpec) -> tuple[Evaluator, Attempt]:
     """A method that takes `**kwargs` names each that it needs, in a KeyError."""
     for _ in range(_MAX_KEYWORDS):
         attempt = (evaluator := Evaluator(code, via)).try_call(example)
@@ -115,24 +115,24 @@ def _with_keywords(code: Code, via: str, example: Example) -> tuple[Evaluator, A
     return evaluator, attempt
 
 
-def search(code: Code, main: Example, declared: str | None = None) -> tuple[Finder, Attempt]:
+def search(code: TargetCode, main: ExampleSpec, declared: str | None = None) -> tuple[InputFinder, Attempt]:
     """A call of `code.method` on the object that `main` builds, or the try that got furthest."""
     is_property = not callable(getattr(code.value, code.method))
     evaluator, built = Evaluator(code, f"model.{code.method}" * is_property), replace(main, inputs={})
     if not (made := evaluator.try_build(built)).ok:
-        return Finder(evaluator, built, None), made
-    finder = Finder(evaluator, built, made.value)
+        return InputFinder(evaluator, built, None), made
+    finder = InputFinder(evaluator, built, made.value)
     if declared is not None:
-        parsed = evaluator.attempt(built, lambda: given.call(finder, declared))
+        parsed = evaluator.attempt(built, lambda: declared_examples.call(finder, declared))
         return finder, evaluator.try_call(parsed.value) if parsed.ok else parsed
     for via, example in _chained(finder, main):
         chained, attempt = _with_keywords(code, via, example)
         if attempt.ok:
-            return Finder(chained, built, made.value), attempt
+            return InputFinder(chained, built, made.value), attempt
     if plain := _on_settings_alone(finder):
         return plain
     if in_parts := packing.evaluator_for(code):
-        packed = Finder(in_parts, built, made.value)
+        packed = InputFinder(in_parts, built, made.value)
         if (attempt := packed.find(thorough=False)).ok:
             return packed, attempt
     attempt = _borrowed(finder, main) or evaluator.try_call(built)
@@ -141,7 +141,7 @@ def search(code: Code, main: Example, declared: str | None = None) -> tuple[Find
     return finder, attempt
 
 
-def as_setup(code: Code, example: Example) -> str:
+def as_setup(code: TargetCode, example: ExampleSpec) -> str:
     """A call of a method, as the step that prepares for another."""
     arguments = keyword_list(
         {name: concrete(value.source, example.sizes) for name, value in example.inputs.items()}
@@ -149,7 +149,7 @@ def as_setup(code: Code, example: Example) -> str:
     return f"model.{code.method}({arguments})"
 
 
-def setups(code: Code, built: Example) -> Iterator[str]:
+def setups(code: TargetCode, built: ExampleSpec) -> Iterator[str]:
     """The calls that store something in the object and run. The first is likeliest to be a set-up step."""
     for name in public(code):
         other = replace(code, method=name)

@@ -11,13 +11,13 @@ from typing import Any
 
 import torch
 
-from torchprobe.deduce import given, refine
+from torchprobe.deduce import declared_examples, refine
 from torchprobe.deduce.code import named_parameters
 from torchprobe.deduce.describing import Describer, Indescribable, tensor_like
 from torchprobe.deduce.evaluator import Attempt, Evaluator, weight_count
-from torchprobe.deduce.example import SIZES, Axis, Example, Input, literal
-from torchprobe.deduce.inputs import Finder
-from torchprobe.draft import Sighting
+from torchprobe.deduce.example import SIZES, Axis, ExampleSpec, Input, literal
+from torchprobe.deduce.inputs import InputFinder
+from torchprobe.schema import ObservedCall
 
 _REPAIRS = 15
 
@@ -40,7 +40,7 @@ class Observer:
 
     def __init__(self, owns: Callable[[str], bool]) -> None:
         self.owns, self.describer = owns, Describer()
-        self.seen: dict[tuple[str, str], Sighting] = {}
+        self.seen: dict[tuple[str, str], ObservedCall] = {}
         self._called: set[object] = set()
 
     def __enter__(self) -> "Observer":
@@ -80,15 +80,15 @@ class Observer:
             if (build := self.describer.built[id(instance)][1]) is None:
                 return
             arguments["build"] = build
-        sighting = Sighting(
+        observed_call = ObservedCall(
             inspect.getfile(inspect.unwrap(owner)), owner.__name__, arguments, weight_count(instance)
         )
-        known = self.seen.setdefault((sighting.file, sighting.name), sighting)
-        if sighting.weights < known.weights:
-            self.seen[sighting.file, sighting.name] = sighting
+        known = self.seen.setdefault((observed_call.file, observed_call.name), observed_call)
+        if observed_call.weights < known.weights:
+            self.seen[observed_call.file, observed_call.name] = observed_call
 
 
-def _input(finder: Finder, name: str, source: str) -> Input:
+def _input(finder: InputFinder, name: str, source: str) -> Input:
     value, role = finder.evaluator.evaluate(source), finder.roles.get(name, "data")
     parts = list(value) if isinstance(value, list | tuple) else [value]
     if not parts or not all(isinstance(part, torch.Tensor) for part in parts):
@@ -103,7 +103,7 @@ def _input(finder: Finder, name: str, source: str) -> Input:
     return replace(first, role=role) if named else first
 
 
-def _renamed(example: Example, size: int, name: str, where: slice) -> Example:
+def _renamed(example: ExampleSpec, size: int, name: str, where: slice) -> ExampleSpec:
     """With the name in place of that size, on the axes chosen."""
 
     def rename(value: Input) -> Input:
@@ -120,7 +120,7 @@ def _renamed(example: Example, size: int, name: str, where: slice) -> Example:
     return replace(example, inputs={key: rename(value) for key, value in example.inputs.items()})
 
 
-def _ways(example: Example, name: str, hint: int | None) -> Iterator[Example]:
+def _ways(example: ExampleSpec, name: str, hint: int | None) -> Iterator[ExampleSpec]:
     """Readings in which some axes have the named size, the likeliest first."""
     lead, every = refine.lead_shape(example), slice(None)
     if name == "batch":
@@ -144,7 +144,7 @@ def _ways(example: Example, name: str, hint: int | None) -> Iterator[Example]:
             yield from [named.with_sizes(**{name: SIZES[name] + (size == SIZES[name])})] * (named != example)
 
 
-def _generalised(finder: Finder, example: Example, hints: Mapping[str, int]) -> Example:
+def _generalised(finder: InputFinder, example: ExampleSpec, hints: Mapping[str, int]) -> ExampleSpec:
     """With a name for each size that turns out to be free, and our own small value for it."""
     for name in ("batch", "length", "context", "height"):
         if name == "height" and "length" in example.symbols:
@@ -160,7 +160,7 @@ def _generalised(finder: Finder, example: Example, hints: Mapping[str, int]) -> 
     return example
 
 
-def example_of(evaluator: Evaluator, sighting: Sighting) -> tuple[Finder, Attempt] | None:
+def example_of(evaluator: Evaluator, observed_call: ObservedCall) -> tuple[InputFinder, Attempt] | None:
     """The sighting as an example, if its like can be made here and runs."""
 
     def shortened(found: re.Match[str]) -> str:
@@ -174,20 +174,20 @@ def example_of(evaluator: Evaluator, sighting: Sighting) -> tuple[Finder, Attemp
 
     texts = {
         key: re.sub(r"imported\('([\w.]*):(\w+)'\)", shortened, text)
-        for key, text in sighting.arguments.items()
+        for key, text in observed_call.arguments.items()
     }
 
-    def made() -> tuple[Finder, Example]:
-        built = replace(given.construction(evaluator, texts.get("build", "")), origin="observed")
-        finder = Finder(evaluator, built, evaluator.build(built))
-        arguments, unnamed = given.arguments_of(texts["call"], list(finder.parameters))
+    def made() -> tuple[InputFinder, ExampleSpec]:
+        built = replace(declared_examples.construction(evaluator, texts.get("build", "")), origin="observed")
+        finder = InputFinder(evaluator, built, evaluator.build(built))
+        arguments, unnamed = declared_examples.arguments_of(texts["call"], list(finder.parameters))
         arguments = {**{f"x{index}": source for index, source in enumerate(unnamed)}, **arguments}
         inputs = {name: _input(finder, name, source) for name, source in arguments.items()}
-        if sighting.trusted:
+        if observed_call.trusted:
             inputs = {name: replace(value, known="observed") for name, value in inputs.items()}
         return finder, replace(built, inputs=inputs)
 
-    result = evaluator.attempt(Example(), made, traced=False)
+    result = evaluator.attempt(ExampleSpec(), made, traced=False)
     if not result.ok:
         return None
     finder, example = result.value
@@ -200,6 +200,6 @@ def example_of(evaluator: Evaluator, sighting: Sighting) -> tuple[Finder, Attemp
             n: v if v == example.inputs[n] else replace(v, known="") for n, v in mended.example.inputs.items()
         }
         example = replace(mended.example, inputs=inputs)
-    example = _generalised(finder, example, sighting.sizes)
-    attempt = evaluator.try_call(example if sighting.sizes else refine.oriented(finder, example))
+    example = _generalised(finder, example, observed_call.sizes)
+    attempt = evaluator.try_call(example if observed_call.sizes else refine.oriented(finder, example))
     return (finder, attempt) if attempt.ok else None

@@ -7,7 +7,7 @@ import torch
 
 from torchprobe.contracts.helpers import floats, tensors
 from torchprobe.deduce.evaluator import Evaluator
-from torchprobe.deduce.example import Axis, Example, Shape
+from torchprobe.deduce.example import Axis, ExampleSpec, Shape
 
 DERIVED = "?"
 """An axis that depends on a size without being equal to it, as after a strided convolution."""
@@ -43,7 +43,7 @@ def accessor(value: Any) -> str:
 
 
 def _resized(
-    evaluator: Evaluator, example: Example, name: str, count: int
+    evaluator: Evaluator, example: ExampleSpec, name: str, count: int
 ) -> tuple[int, list[torch.Tensor]] | None:
     size = example.sizes[name]
     for other in (size + 1,) if name == "batch" else (size + 2, size * 2):
@@ -53,7 +53,7 @@ def _resized(
     return None
 
 
-def observe(evaluator: Evaluator, example: Example, value: Any) -> Outputs:
+def observe(evaluator: Evaluator, example: ExampleSpec, value: Any) -> Outputs:
     """Change one size at a time, and see which axes of the output follow."""
     base = tensors(value)
     main = next((i for i, tensor in enumerate(base) if tensor.is_floating_point()), 0)

@@ -8,12 +8,12 @@ import math
 import re
 
 from torchprobe.deduce import construct, roles, usage
-from torchprobe.deduce.code import Code, named_parameters
+from torchprobe.deduce.code import TargetCode, named_parameters
 from torchprobe.deduce.evaluator import Evaluator
 from torchprobe.deduce.example import keyword_list
 
 
-def _unpacked(code: Code, name: str) -> ast.expr | None:
+def _unpacked(code: TargetCode, name: str) -> ast.expr | None:
     """The tuple of names that the argument is assigned to, before anything else is assigned to it."""
     assignments = [node for node in ast.walk(code.entry.node) if isinstance(node, ast.Assign)]
     for node in sorted(assignments, key=lambda node: node.lineno):
@@ -28,7 +28,7 @@ def _unpacked(code: Code, name: str) -> ast.expr | None:
     return None
 
 
-def _indexed(code: Code, name: str) -> int:
+def _indexed(code: TargetCode, name: str) -> int:
     """How many items it has, if the code only ever takes them by number, as in `x[0]`."""
     nodes = list(ast.walk(code.entry.node))
     uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
@@ -38,7 +38,7 @@ def _indexed(code: Code, name: str) -> int:
     return max(map(int, taken)) + 1 if taken and all(re.fullmatch("[0-7]", text) for text in taken) else 0
 
 
-def _parts(code: Code, parameter: inspect.Parameter, first: bool) -> tuple[str, list[str]] | None:
+def _parts(code: TargetCode, parameter: inspect.Parameter, first: bool) -> tuple[str, list[str]] | None:
     """Source that makes the argument of its parts, and their names."""
     name, use = parameter.name, usage.of(code, parameter.name)
     if re.fullmatch(construct.CONFIG, name):
@@ -60,7 +60,7 @@ def _parts(code: Code, parameter: inspect.Parameter, first: bool) -> tuple[str, 
     return None
 
 
-def evaluator_for(code: Code) -> Evaluator | None:
+def evaluator_for(code: TargetCode) -> Evaluator | None:
     """One whose inputs are the parts, if any argument has parts."""
     plain = Evaluator(code)
     required = [p for p in named_parameters(code.function) if p.default is p.empty]

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from torchprobe import searches
-from torchprobe.deduce.code import Code, definitions, file_text, is_stub
+from torchprobe.deduce.code import TargetCode, definitions, file_text, is_stub
 from torchprobe.searches import last_name
 
 _MAX_LITERAL = 80
@@ -39,17 +39,17 @@ def _literal(node: ast.AST) -> str | None:
     return text if 0 < len(text) <= _MAX_LITERAL and text not in ("[]", "()") else None
 
 
-def _mentioning(code: Code, word: str, kind: str = "mentions") -> dict[str, str]:
+def _mentioning(code: TargetCode, word: str, kind: str = "mentions") -> dict[str, str]:
     return searches.mentioning(_asking(code.blocks[0].file, kind, word), word)
 
 
-def _assigned(code: Code, name: str) -> list[ast.expr]:
+def _assigned(code: TargetCode, name: str) -> list[ast.expr]:
     texts = list(_mentioning(code, name, "assigns").values())[:20]
     return [value for text in texts for value in searches.settings(text).get(name, ())]
 
 
 @cache
-def calls(code: Code) -> list[ast.Call]:
+def calls(code: TargetCode) -> list[ast.Call]:
     """The places where the project builds or calls the target."""
     texts = list(_mentioning(code, f"{code.name}(").values())[:10]
     nodes = (node for text in texts for node in searches.nodes(text))
@@ -57,7 +57,7 @@ def calls(code: Code) -> list[ast.Call]:
 
 
 @cache
-def values(code: Code, name: str) -> list[str]:
+def values(code: TargetCode, name: str) -> list[str]:
     """Source for what the project passes as a constructor's argument, or sets a name like it to."""
     given = []
     for call in calls(code):
@@ -70,7 +70,7 @@ def values(code: Code, name: str) -> list[str]:
     return sorted(dict.fromkeys(filter(None, map(_literal, given))), key="None".__eq__)[:3]
 
 
-def classes_with(code: Code, methods: set[str]) -> list[tuple[str, str]]:
+def classes_with(code: TargetCode, methods: set[str]) -> list[tuple[str, str]]:
     """The module and name of other classes in the project that define all of these methods."""
     found = []
     for file, text in list(_mentioning(code, f"def {min(methods)}(").items())[:5]:
@@ -82,24 +82,26 @@ def classes_with(code: Code, methods: set[str]) -> list[tuple[str, str]]:
 
 
 @cache
-def _any_says(file: str, topic: str) -> bool:
-    return searches.any_says(_asking(file, "says", topic), topic)
+def _has_trait(file: str, trait: str) -> bool:
+    return searches.has_trait(_asking(file, "says", trait), trait)
 
 
-def _says(code: Code, topic: str) -> bool:
-    return topic in code.said_above or _any_says(code.blocks[0].file, topic)
+def _project_has(code: TargetCode, trait: str) -> bool:
+    return trait in code.traits_above or _has_trait(code.blocks[0].file, trait)
 
 
-def is_a_program(code: Code) -> bool:
+def is_a_program(code: TargetCode) -> bool:
     """Whether the project trains its own models, and so makes every call that matters to it."""
-    return _says(code, "training") and _says(code, "script")
+    return _project_has(code, "training") and _project_has(code, "script")
 
 
-def only_loads_weights(code: Code) -> bool:
+def only_loads_weights(code: TargetCode) -> bool:
     """Whether the project runs trained models and trains none, so that first weights never count."""
-    return _says(code, "loading") and _says(code, "script") and not _says(code, "training")
+    return (
+        _project_has(code, "loading") and _project_has(code, "script") and not _project_has(code, "training")
+    )
 
 
-def uses_other_precisions(code: Code) -> bool:
+def uses_other_precisions(code: TargetCode) -> bool:
     """Whether it casts a model. Autocast is no such case, as it casts each operation's inputs itself."""
-    return _says(code, "precisions")
+    return _project_has(code, "precisions")

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from torchprobe.contracts import training
-from torchprobe.deduce import construct, harness, usage
-from torchprobe.deduce import settings as table
+from torchprobe.deduce import construct, example_source, setting_rules, usage
 from torchprobe.deduce.code import FIRST_ARGUMENT
 from torchprobe.deduce.evaluator import Attempt, Evaluator
-from torchprobe.deduce.example import Example
-from torchprobe.deduce.search import climb
+from torchprobe.deduce.example import ExampleSpec
+from torchprobe.deduce.search import best_first_search
 
 HORIZON = 20
 _TRIES = 60
@@ -30,43 +29,43 @@ _FIRST_USE: dict[str, Callable[..., object]] = {
 }
 
 
-def horizon(example: Example) -> int:
+def horizon(example: ExampleSpec) -> int:
     """The number of steps that a schedule is built for, and so must be sound for."""
     lengths = [
         int(t)
         for n, t in example.settings.items()
-        if re.fullmatch(table.WHOLE_RUN, n.lower()) and t.isdigit()
+        if re.fullmatch(setting_rules.WHOLE_RUN, n.lower()) and t.isdigit()
     ]
     return min(min(lengths, default=HORIZON), 2000)
 
 
-def _guess(evaluator: Evaluator) -> Example:
+def _guess(evaluator: Evaluator) -> ExampleSpec:
     code = evaluator.code
     parameters = construct.parameters(code)
     if code.kind in ("dataset", "sampler"):
         example = construct.guess(code, 12, uniform=False)
         blind = [
-            p.name for p in parameters if p.name in example.settings and table.is_a_shot_in_the_dark(code, p)
+            p.name for p in parameters if p.name in example.settings and setting_rules.is_unexplained(code, p)
         ]
         return example.with_settings(dict.fromkeys(blind, _DATA[0]))
-    settings = {p.name: table.candidates(code, p)[0] for p in parameters if p.default is p.empty}
+    settings = {p.name: setting_rules.candidates(code, p)[0] for p in parameters if p.default is p.empty}
     if code.kind == "optimizer":
         # Steps long enough to tell one rule from another.
-        return Example(
+        return ExampleSpec(
             {**settings, **{p.name: "0.05" for p in parameters if p.name in ("lr", "learning_rate")}}
         )
     for parameter in parameters:
         name, is_count = parameter.name.lower(), parameter.name in settings or type(parameter.default) is int
-        if is_count and re.fullmatch(table.WHOLE_RUN, name):
+        if is_count and re.fullmatch(setting_rules.WHOLE_RUN, name):
             settings[parameter.name] = str(HORIZON)
-        elif is_count and re.fullmatch(table.WARM_UP, name):
+        elif is_count and re.fullmatch(setting_rules.WARM_UP, name):
             settings[parameter.name] = "5"
         elif parameter.name in settings and re.search("(^|_)(lr|eta)(_|$)", name):
             settings[parameter.name] = "0.001" if re.search("min|final|end", name) else "0.1"
-    return Example(settings)
+    return ExampleSpec(settings)
 
 
-def search(evaluator: Evaluator, declared: Example | None) -> Attempt:
+def search(evaluator: Evaluator, declared: ExampleSpec | None) -> Attempt:
     """An example that survives its first use, or else the try that got furthest."""
     code = evaluator.code
     first = [FIRST_ARGUMENT[code.kind]] if code.kind in FIRST_ARGUMENT else []
@@ -77,13 +76,15 @@ def search(evaluator: Evaluator, declared: Example | None) -> Attempt:
     ):
         first = ["model_with(parameters)"]
 
-    def attempt(example: Example) -> Attempt:
+    def attempt(example: ExampleSpec) -> Attempt:
         return evaluator.attempt(
             example,
-            lambda: _FIRST_USE[code.kind](evaluator.evaluate(harness.source(evaluator, example, (), True))),
+            lambda: _FIRST_USE[code.kind](
+                evaluator.evaluate(example_source.source(evaluator, example, (), True))
+            ),
         )
 
-    def repairs(failure: Attempt) -> Iterator[Example]:
+    def repairs(failure: Attempt) -> Iterator[ExampleSpec]:
         if (fields := re.search(r"values to unpack \(expected (\d)", failure.message)) and not first:
             records = f"list(map(tuple, torch.randint(4, (7, {fields[1]})).tolist()))"
             data = [name for name, text in failure.example.settings.items() if text in _DATA]
@@ -94,4 +95,4 @@ def search(evaluator: Evaluator, declared: Example | None) -> Attempt:
 
     start = declared or _guess(evaluator)
     start = replace(start, positional=(*first, *start.positional))
-    return attempt(start) if declared else climb([start], attempt, repairs, _TRIES)
+    return attempt(start) if declared else best_first_search([start], attempt, repairs, _TRIES)

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 
 import torch
 
-from torchprobe.deduce import construct, project, roles
-from torchprobe.deduce import settings as table
+from torchprobe.deduce import construct, project, roles, setting_rules
 from torchprobe.deduce.subject import NOT_CALLED, Subject
-from torchprobe.draft import Aspect, Provenance
+from torchprobe.schema import Aspect, Provenance
 
 
 def _deduced(subject: Subject) -> list[str]:
-    return subject.having(lambda value: not value.known)
+    return subject.inputs_where(lambda value: not value.known)
 
 
 def _runs_by_a_fluke(subject: Subject) -> bool:
@@ -22,7 +21,7 @@ def _runs_by_a_fluke(subject: Subject) -> bool:
         return True
     if subject.kind == "action" or subject.hints.names_batch or not subject.weights:
         return False
-    return subject.main.dim() > 0 and subject.outputs.follows.get("batch") == []
+    return subject.main_output.dim() > 0 and subject.outputs.follows.get("batch") == []
 
 
 def _takes_the_batch_for_one_sample(subject: Subject) -> bool:
@@ -30,7 +29,7 @@ def _takes_the_batch_for_one_sample(subject: Subject) -> bool:
     if (
         subject.kind == "action"
         or subject.hints.names_batch
-        or subject.having(lambda v: v.known == "declared")
+        or subject.inputs_where(lambda v: v.known == "declared")
     ):
         return False
     return subject.outputs.shape[:2] == (1, "batch") and not subject.ran(r"(?i)rnn|lstm|gru")
@@ -50,7 +49,7 @@ def _layout(subject: Subject) -> bool:
         and subject.kind != "action"
         and "length" not in subject.outputs.free
     )
-    if is_rigid and len(subject.reals) > 1 and not set(_deduced(subject)) <= subject.hints.documented:
+    if is_rigid and len(subject.float_inputs) > 1 and not set(_deduced(subject)) <= subject.hints.documented:
         return False
     if not data:
         return True
@@ -93,7 +92,9 @@ def _values(subject: Subject) -> bool:
     """Any real numbers will do for a layer's features or a loss's scores. Other inputs may have a range."""
     inputs = subject.example.inputs
     plain = [
-        name for name in subject.reals if name in _deduced(subject) and name not in subject.hints.documented
+        name
+        for name in subject.float_inputs
+        if name in _deduced(subject) and name not in subject.hints.documented
     ]
     alike = len({(inputs[name].shape, inputs[name].fill) for name in plain}) <= 1
     return (
@@ -111,7 +112,7 @@ def _settings(subject: Subject) -> bool:
     blind = [
         p
         for p in construct.parameters(subject.code)
-        if p.name in texts and table.is_a_shot_in_the_dark(subject.code, p)
+        if p.name in texts and setting_rules.is_unexplained(subject.code, p)
     ]
     return not (
         blind
@@ -148,7 +149,7 @@ _BEYOND_DOUBT: dict[Aspect, Callable[[Subject], bool]] = {
 
 def provenance(subject: Subject, aspects: Iterable[Aspect]) -> Provenance:
     relevant = [aspect for aspect in aspects if subject.kind not in NOT_CALLED or aspect == "settings"]
-    if (relevant and subject.shows_nothing) or not all(_BEYOND_DOUBT[aspect](subject) for aspect in relevant):
+    if (relevant and subject.is_degenerate) or not all(_BEYOND_DOUBT[aspect](subject) for aspect in relevant):
         return "guessed"
     sources = {value.known for value in subject.example.inputs.values()}
     return "declared" if sources == {"declared"} else "observed" if sources == {"observed"} else "certain"

@@ -10,8 +10,8 @@ import torch
 from torchprobe.contracts.helpers import finite, floats, padding_mask, tensors
 from torchprobe.deduce import roles
 from torchprobe.deduce.evaluator import Evaluator
-from torchprobe.deduce.example import SIZES, Example, Input, Shape
-from torchprobe.deduce.inputs import Finder
+from torchprobe.deduce.example import SIZES, ExampleSpec, Input, Shape
+from torchprobe.deduce.inputs import InputFinder
 
 _WORTH_ADDING = (
     r"context|memory|kv|key|value|enc\w*|cond\w*|\w*weights?|labels?|targets?|\w*emb|\w*_ids|hx?|h0|state"
@@ -27,7 +27,7 @@ def _main(evaluator: Evaluator, model: Any, inputs: dict[str, Any]) -> torch.Ten
     return main
 
 
-def keeps_samples_apart(evaluator: Evaluator, example: Example) -> bool:
+def keeps_samples_apart(evaluator: Evaluator, example: ExampleSpec) -> bool:
     def compare() -> bool:
         model, inputs = evaluator.build(example), evaluator.inputs(example)
         rest = {
@@ -45,7 +45,7 @@ def keeps_samples_apart(evaluator: Evaluator, example: Example) -> bool:
     return bool(evaluator.attempt(example, compare).value)
 
 
-def oriented(finder: Finder, example: Example) -> Example:
+def oriented(finder: InputFinder, example: ExampleSpec) -> ExampleSpec:
     """Code that does not say where its batch is may have it second, as torch's own recurrent layers do."""
     if not {"batch", "length"} <= set(example.symbols):
         return example
@@ -58,7 +58,7 @@ def oriented(finder: Finder, example: Example) -> Example:
     if (finder.hints.names_batch and len(first) < 2) or keeps_samples_apart(finder.evaluator, example):
         return example
     # That is more likely a slip than a sign of which axis is time.
-    if finder.code.does(r"([sS]oftmax|normalize)\((.*[ ,=])?0\)") and not finder.code.says(
+    if finder.code.body_matches(r"([sS]oftmax|normalize)\((.*[ ,=])?0\)") and not finder.code.docs_match(
         "att|pool|seq|time"
     ):
         return example
@@ -73,12 +73,12 @@ def oriented(finder: Finder, example: Example) -> Example:
     return other if keeps_samples_apart(finder.evaluator, other) else example
 
 
-def lead_shape(example: Example) -> Shape:
+def lead_shape(example: ExampleSpec) -> Shape:
     shapes = (value.shape for value in example.inputs.values() if value.shape and value.role != "mask")
     return next(shapes, ("batch", "length"))
 
 
-def _optional_values(finder: Finder, example: Example, name: str) -> Iterator[Input]:
+def _optional_values(finder: InputFinder, example: ExampleSpec, name: str) -> Iterator[Input]:
     lead, shape = lead_shape(example), finder.bound()[0].get(name)
     if shape and "context" not in example.symbols and finder.roles[name] in ("mask", "lengths"):
         shape = tuple("length" if axis == "context" else axis for axis in shape)
@@ -95,7 +95,7 @@ def _optional_values(finder: Finder, example: Example, name: str) -> Iterator[In
         yield from finder.options(name, lead)[:5]
 
 
-def _with(finder: Finder, example: Example, name: str) -> Example | None:
+def _with(finder: InputFinder, example: ExampleSpec, name: str) -> ExampleSpec | None:
     """The example with an optional tensor that leaves the output's shape as it was."""
     before = [tensor.shape for tensor in tensors(finder.attempt(example).value)]
     for value in _optional_values(finder, example, name):
@@ -107,14 +107,14 @@ def _with(finder: Finder, example: Example, name: str) -> Example | None:
     return None
 
 
-def _optional(finder: Finder, example: Example) -> list[str]:
+def _optional(finder: InputFinder, example: ExampleSpec) -> list[str]:
     skips = finder.evaluator.by_position
     return [
         n for n, p in finder.parameters.items() if p.default is None and n not in example.inputs and not skips
     ]
 
 
-def with_masks(finder: Finder, example: Example) -> tuple[Example, dict[str, Input]]:
+def with_masks(finder: InputFinder, example: ExampleSpec) -> tuple[ExampleSpec, dict[str, Input]]:
     """The example with its masks, and the masks that only work on a batch of one."""
     broken = {}
     for name in (n for n in _optional(finder, example) if finder.roles[n] in ("mask", "lengths")):
@@ -142,7 +142,7 @@ def with_masks(finder: Finder, example: Example) -> tuple[Example, dict[str, Inp
     return example, broken
 
 
-def _polarised(finder: Finder, example: Example, name: str) -> Example:
+def _polarised(finder: InputFinder, example: ExampleSpec, name: str) -> ExampleSpec:
     """Where the docs are silent, a mask keeps, hides or is added, whichever makes the code ignore padding."""
     if roles.documented_polarity(finder.code, name) is not None:
         return example
@@ -156,7 +156,7 @@ def _polarised(finder: Finder, example: Example, name: str) -> Example:
     return min(examples, key=lambda one: _leak(finder.evaluator, one, name))
 
 
-def _leak(evaluator: Evaluator, example: Example, name: str) -> float:
+def _leak(evaluator: Evaluator, example: ExampleSpec, name: str) -> float:
     """The share of the output that moves when hidden positions change; over 1 if the output is unusable."""
     mask = example.inputs[name]
 
@@ -189,7 +189,7 @@ def _leak(evaluator: Evaluator, example: Example, name: str) -> float:
     return float(result.value) if result.ok else 3.0
 
 
-def with_extras(finder: Finder, example: Example) -> Iterator[tuple[str, Example]]:
+def with_extras(finder: InputFinder, example: ExampleSpec) -> Iterator[tuple[str, ExampleSpec]]:
     """Further ways to call it, each with one optional tensor that is documented or has a well-known name."""
     kept = {
         n: v for n, v in example.inputs.items() if n in finder.required or v.role not in ("mask", "lengths")

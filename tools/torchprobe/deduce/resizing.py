@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchprobe.deduce.evaluator import Attempt
-from torchprobe.deduce.example import SIZES, Axis, Example
+from torchprobe.deduce.example import SIZES, Axis, ExampleSpec
 
 _USUAL_SIDES = (28, 32, 64, 84)
 
 
-def resizings(failure: Attempt) -> Iterator[Example]:
+def resizings(failure: Attempt) -> Iterator[ExampleSpec]:
     """Replace a size that the error mentions by another that it mentions."""
     example = failure.example
     sizes = re.sub(r"(dimension|dim|number|argument|position) #?\d+|\d[dD]\b", "", failure.message)
@@ -60,7 +60,7 @@ def _differences(message: str) -> list[tuple[int, int]]:
     return [(int(a), int(b)) for a, b in zip(*shapes, strict=True) if a != b and int(b)]
 
 
-def _widened(example: Example, missing: int) -> Iterator[Example]:
+def _widened(example: ExampleSpec, missing: int) -> Iterator[ExampleSpec]:
     """Where inputs are joined before a layer, any one of them may make up the difference."""
     for name, value in example.inputs.items():
         for index, axis in enumerate(value.shape):
@@ -69,12 +69,12 @@ def _widened(example: Example, missing: int) -> Iterator[Example]:
                 yield example.with_input(name, replace(value, shape=shape))
 
 
-def _sizes(example: Example) -> list[int]:
+def _sizes(example: ExampleSpec) -> list[int]:
     axes = dict.fromkeys(axis for value in example.inputs.values() for axis in reversed(value.shape))
     return [example.size(axis) for axis in axes if axis != "batch"]
 
 
-def _replaced(example: Example, got: int, wanted: int) -> Iterator[Example]:
+def _replaced(example: ExampleSpec, got: int, wanted: int) -> Iterator[ExampleSpec]:
     symbol: Axis = next((name for name, size in example.symbols.items() if size == wanted), wanted)
     if any(got in value.shape for value in example.inputs.values()) and symbol != "batch":
         yield example.renamed({got: wanted})

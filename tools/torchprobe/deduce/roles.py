@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from torchprobe.deduce import settings as table
-from torchprobe.deduce import usage
-from torchprobe.deduce.code import Code, snake
+from torchprobe.deduce import setting_rules, usage
+from torchprobe.deduce.code import TargetCode, snake
 from torchprobe.deduce.example import Axis, Input, Shape, literal
 
 _ROLES = (
@@ -56,10 +55,10 @@ _ZERO_HIDES = r"\b(false|0|zeros?)\W+(\w+\W+){0,3}?(pad|ignor|masked|hidden|bloc
 
 
 @dataclass(frozen=True)
-class Setup:
+class KnownSizes:
     """What is known when the other arguments are fitted to the first."""
 
-    code: Code
+    code: TargetCode
     layout: Shape
     widths: tuple[int, ...]
     vocabulary: int
@@ -68,19 +67,19 @@ class Setup:
     """A list of widths that it was built with, as for a feature pyramid."""
 
 
-def _counts(code: Code, name: str) -> bool:
+def _counts(code: TargetCode, name: str) -> bool:
     """Whether an argument is used where only a whole number can be."""
     counting = r"\b(a?range|eye|linspace)\(|\b(size|shape)=\(|\b(zeros|ones|empty|full|randn?)\(\(?"
     return bool(re.search(rf"({counting})([^()]*[ ,])?{name}[,)]", code.entry.text))
 
 
-def _is_of_a_linear_map(code: Code, name: str) -> bool:
+def _is_of_a_linear_map(code: TargetCode, name: str) -> bool:
     multiplied = r"(@ *|(mm|matmul|linear)\(([\w.]+, )?)(w|W|weights?)\b"
     return bool(re.fullmatch(r"w|weights?|b|bias", name) and re.search(multiplied, code.entry.text))
 
 
-def role_of(code: Code, parameter: inspect.Parameter, first: bool) -> str:
-    name, kind = snake(parameter.name), table.annotated_type(parameter)
+def role_of(code: TargetCode, parameter: inspect.Parameter, first: bool) -> str:
+    name, kind = snake(parameter.name), setting_rules.annotated_type(parameter)
     as_tensor = re.search(
         rf"(?<![\w.]){parameter.name}(\.(shape|size|dim|to|view|float|unsqueeze|sum|mean|log)\b|\[[:.])",
         code.entry.text,
@@ -102,7 +101,7 @@ def role_of(code: Code, parameter: inspect.Parameter, first: bool) -> str:
     if kind != "tensor" and not as_tensor and re.fullmatch(_SCALARS, name) and not (first and name == "p"):
         return "setting"
     role = next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), "data")
-    if role == "time" and first and not code.says("time|diffusion|step|sinus"):
+    if role == "time" and first and not code.docs_match("time|diffusion|step|sinus"):
         return "data"
     if (
         role == "data"
@@ -112,21 +111,21 @@ def role_of(code: Code, parameter: inspect.Parameter, first: bool) -> str:
         return "mask"
     if (
         role in ("data", "target")
-        and code.says("box|x1|xyxy")
-        and not code.says("xywh|cxcy|cent(er|re)")
-        and code.named("iou")
+        and code.docs_match("box|x1|xyxy")
+        and not code.docs_match("xywh|cxcy|cent(er|re)")
+        and code.name_matches("iou")
     ):
         return "boxes"
     if not first and _is_of_a_linear_map(code, name):
         return "offset" if name.startswith("b") else "matrix"
-    if name == "y" and not (code.is_loss or code.says("label|class")):
+    if name == "y" and not (code.is_loss or code.docs_match("label|class")):
         return "data"
     return "data" if first and role in ("context", "condition", "state", "target") else role
 
 
-def documented_polarity(code: Code, name: str) -> bool | None:
+def documented_polarity(code: TargetCode, name: str) -> bool | None:
     """Whether the docs say that True hides a position; None if they do not say."""
-    about = code.about(name)
+    about = code.docs_about(name)
     hiding, keeping = re.search(_HIDING, about), re.search(_KEEPING, about)
     if hiding and keeping:
         return hiding.end() < keeping.end()
@@ -141,12 +140,14 @@ def _time_axis(layout: Shape) -> Axis:
     )
 
 
-def masks(code: Code, name: str, shapes: list[Shape]) -> Iterator[Input]:
+def masks(code: TargetCode, name: str, shapes: list[Shape]) -> Iterator[Input]:
     hides = documented_polarity(code, name)
     if hides is None:
         hides = bool(re.search(r"key_padding|is_pad|ignore", name))
     forms = ["{}", "{}.float()"]
-    if re.search(r"additive|added to|-inf", code.about(name)) or re.search(rf"\+=? *{name}\b", code.body):
+    if re.search(r"additive|added to|-inf", code.docs_about(name)) or re.search(
+        rf"\+=? *{name}\b", code.body
+    ):
         forms.insert(0, "additive({})")
     for form in forms:
         for shape in shapes:
@@ -166,35 +167,40 @@ def mask_shapes(name: str, layout: Shape, keys: Axis | None = None) -> list[Shap
     return [*(squares[:1] if square_first else ()), *rows, *squares, ("batch", time, 1), layout, ("batch",)]
 
 
-def _targets(setup: Setup, name: str) -> Iterator[Input]:
-    layout, code = setup.layout, setup.code
+def _targets(known_sizes: KnownSizes, name: str) -> Iterator[Input]:
+    layout, code = known_sizes.layout, known_sizes.code
     channels_first = len(layout) > 3 or (len(layout) == 3 and isinstance(layout[1], int))
     axis = 1 if channels_first or len(layout) < 3 else len(layout) - 1
     classes = layout[axis] if len(layout) > 1 else 2
-    ids = [Input("ids", layout[:axis] + layout[axis + 1 :], classes), Input("ids", layout[:1], setup.classes)]
+    ids = [
+        Input("ids", layout[:axis] + layout[axis + 1 :], classes),
+        Input("ids", layout[:1], known_sizes.classes),
+    ]
     hard = [Input("one_hot" if channels_first else "binary", layout), Input("binary", layout)]
     real = [Input("normal", layout)]
-    if code.says(r"\bkl|kullback|soft[ _-]?(target|label)|distill") and not code.says("smooth"):
+    if code.docs_match(r"\bkl|kullback|soft[ _-]?(target|label)|distill") and not code.docs_match("smooth"):
         real.insert(0, Input("normal" if "logit" in name else "simplex", layout))
-    if code.says(r"-1 or 1|1 or -1|[-−]1, ?\+?1\}|±1"):
+    if code.docs_match(r"-1 or 1|1 or -1|[-−]1, ?\+?1\}|±1"):
         hard = [Input("signs", layout), Input("signs", layout[:1])]
-    indexes = code.does(r"(?<!binary_)cross_entropy|CrossEntropy|nll_loss|NLL|gather|one_hot|scatter|\.eq\(")
-    if code.titled(r"dice|jaccard|iou|tversky|bce|binary|multi_?label|hinge|margin") or code.does(
-        "binary_cross|BCE|sigmoid"
-    ):
-        order = ids + hard + real if indexes and not code.does("to_onehot") else hard + ids + real
+    indexes = code.body_matches(
+        r"(?<!binary_)cross_entropy|CrossEntropy|nll_loss|NLL|gather|one_hot|scatter|\.eq\("
+    )
+    if code.title_matches(
+        r"dice|jaccard|iou|tversky|bce|binary|multi_?label|hinge|margin"
+    ) or code.body_matches("binary_cross|BCE|sigmoid"):
+        order = ids + hard + real if indexes and not code.body_matches("to_onehot") else hard + ids + real
     else:
         order = ids + hard + real if indexes or re.search("label|action|class", name) else real + ids + hard
     yield from order
     yield from (Input(fill, layout[:1]) for fill in ("binary", "normal"))
-    yield Input("ids", layout, setup.classes)
+    yield Input("ids", layout, known_sizes.classes)
     yield Input("float_ids", (layout[0], 1, *layout[2:]), classes)
-    yield Input("ids", ("batch", "length"), setup.vocabulary)
+    yield Input("ids", ("batch", "length"), known_sizes.vocabulary)
 
 
-def _fitted(setup: Setup, name: str, role: str) -> Iterator[Input]:
-    layout, time = setup.layout, _time_axis(setup.layout)
-    rows: list[Shape] = [("batch", width) for width in setup.widths[:3]]
+def _fitted(known_sizes: KnownSizes, name: str, role: str) -> Iterator[Input]:
+    layout, time = known_sizes.layout, _time_axis(known_sizes.layout)
+    rows: list[Shape] = [("batch", width) for width in known_sizes.widths[:3]]
     sequences: list[Shape] = [("batch", time), ("batch",), (time,)]
     by_role = {
         "lengths": [Input("lengths", shape, time) for shape in (("batch",), ("batch", 1))],
@@ -206,7 +212,7 @@ def _fitted(setup: Setup, name: str, role: str) -> Iterator[Input]:
         ],
         "pairs": [Input("normal", ("batch", time, time, layout[-1]))],
         "positions": [Input("positions", shape) for shape in (("batch", time), (time,))],
-        "ids": [Input("ids", shape, setup.vocabulary) for shape in (*sequences, layout)],
+        "ids": [Input("ids", shape, known_sizes.vocabulary) for shape in (*sequences, layout)],
         "time": [Input("ids", ("batch",), 10), Input("unit", ("batch",)), Input("unit", ("batch", 1))],
         "flags": [Input(fill, shape) for fill in ("binary", "flags") for shape in (layout, layout[:1])],
         "boxes": [Input("boxes", ("batch", 4))],
@@ -220,9 +226,9 @@ def _fitted(setup: Setup, name: str, role: str) -> Iterator[Input]:
         "state": [Input("normal", shape) for shape in (*rows, (1, *rows[0]))],
     }
     if role == "mask":
-        yield from masks(setup.code, name, mask_shapes(name, layout))
+        yield from masks(known_sizes.code, name, mask_shapes(name, layout))
     elif role == "target":
-        yield from _targets(setup, name)
+        yield from _targets(known_sizes, name)
     else:
         yield from by_role.get(role, ())
     if role != "mask":
@@ -230,23 +236,24 @@ def _fitted(setup: Setup, name: str, role: str) -> Iterator[Input]:
         yield from (Input("normal", shape) for shape in (*rows[:1], layout[:1]))
 
 
-def _is_list(code: Code, parameter: inspect.Parameter) -> bool:
+def _is_list(code: TargetCode, parameter: inspect.Parameter) -> bool:
     name = parameter.name
     walked = re.search(
         rf"(for .* in (\w+\(([\w.]+, )?)?|cat\(|stack\(|list\(){name}\b(?!\.)|\b{name}\.pop\(",
         code.entry.text,
     )
-    documented = re.match(rf"{name}\W+(a |the )?(list|tuple|sequence) of", code.about(name))
-    return table.annotated_type(parameter) == "sequence" or bool(walked or documented)
+    documented = re.match(rf"{name}\W+(a |the )?(list|tuple|sequence) of", code.docs_about(name))
+    return setting_rules.annotated_type(parameter) == "sequence" or bool(walked or documented)
 
 
-def _lists(setup: Setup, first: Input) -> list[Input]:
+def _lists(known_sizes: KnownSizes, first: Input) -> list[Input]:
     """Two like tensors; or one for each level, of one size or each half as large as the last."""
     found = [replace(first, text="[{}, {}]")]
-    if setup.levels and len(first.shape) > 1:
+    if known_sizes.levels and len(first.shape) > 1:
         axis = 1 if "height" in first.shape else len(first.shape) - 1
         levels = [
-            replace(first, shape=(*first.shape[:axis], n, *first.shape[axis + 1 :])) for n in setup.levels
+            replace(first, shape=(*first.shape[:axis], n, *first.shape[axis + 1 :]))
+            for n in known_sizes.levels
         ]
         same = [level.source for level in levels[1:]]
         halved = [re.sub("(height|width)", rf"\1 // {2**depth}", text) for depth, text in enumerate(same, 1)]
@@ -257,37 +264,39 @@ def _lists(setup: Setup, first: Input) -> list[Input]:
     return found
 
 
-def options(setup: Setup, parameter: inspect.Parameter, role: str) -> list[Input]:
+def options(known_sizes: KnownSizes, parameter: inspect.Parameter, role: str) -> list[Input]:
     """Values for one argument that suit the first's layout, the most likely first."""
     if role == "setting":
-        values = table.candidates(
-            setup.code, parameter, setup.layout[-1] if isinstance(setup.layout[-1], int) else 12
+        values = setting_rules.candidates(
+            known_sizes.code,
+            parameter,
+            known_sizes.layout[-1] if isinstance(known_sizes.layout[-1], int) else 12,
         )
         if re.fullmatch(r"(seq_?|q_|query_)?(len|length)|sz|n|n_pos\w*", parameter.name) or (
-            not table.row_for(parameter.name) and _counts(setup.code, parameter.name)
+            not setting_rules.rule_for(parameter.name) and _counts(known_sizes.code, parameter.name)
         ):
             values.insert(0, "length")
-        if parameter.name == "dim" and re.search(r"dim ?= ?dim|[(\[]dim[)\]]", setup.code.entry.text):
+        if parameter.name == "dim" and re.search(r"dim ?= ?dim|[(\[]dim[)\]]", known_sizes.code.entry.text):
             values.insert(0, "-1")
-        if usage.of(setup.code, parameter.name).is_called:
+        if usage.of(known_sizes.code, parameter.name).is_called:
             values.insert(2, "StandInLayer()")
         return [literal(value) for value in values]
-    found = [replace(value, role=role) for value in _fitted(setup, snake(parameter.name), role)]
-    if (use := usage.of(setup.code, parameter.name)).kind == "mapping":
+    found = [replace(value, role=role) for value in _fitted(known_sizes, snake(parameter.name), role)]
+    if (use := usage.of(known_sizes.code, parameter.name)).kind == "mapping":
         entries = ", ".join(f'"{key}": {{}}' for key in use.keys or ["a"])
         return [replace(value, text=f"{{{entries}}}") for value in found[:3] if not value.text] + found
-    return [*_lists(setup, found[0]), *found] if _is_list(setup.code, parameter) else found
+    return [*_lists(known_sizes, found[0]), *found] if _is_list(known_sizes.code, parameter) else found
 
 
-def shaped(setup: Setup, parameter: inspect.Parameter, role: str, shape: Shape) -> list[Input]:
+def shaped(known_sizes: KnownSizes, parameter: inspect.Parameter, role: str, shape: Shape) -> list[Input]:
     """Values for one argument whose shape is known."""
     if role == "mask":
-        return list(masks(setup.code, parameter.name, [shape]))
-    if _is_list(setup.code, parameter):
-        return options(setup, parameter, role)
-    about = setup.code.about(parameter.name)
-    found = options(setup, parameter, role)
-    if role == "target" and shape != setup.layout:
+        return list(masks(known_sizes.code, parameter.name, [shape]))
+    if _is_list(known_sizes.code, parameter):
+        return options(known_sizes, parameter, role)
+    about = known_sizes.code.docs_about(parameter.name)
+    found = options(known_sizes, parameter, role)
+    if role == "target" and shape != known_sizes.layout:
         found.sort(key=lambda value: value.shape != shape)
     if (
         role in ("target", "flags", "data")
@@ -308,5 +317,5 @@ def shaped(setup: Setup, parameter: inspect.Parameter, role: str, shape: Shape) 
         and re.search(r"\b(ids|indices|integers?|long)\b", about[:60])
         and "float" not in about[:90]
     ):
-        found.insert(0, Input("ids", high=setup.vocabulary, role="ids"))
+        found.insert(0, Input("ids", high=known_sizes.vocabulary, role="ids"))
     return list(dict.fromkeys(replace(value, shape=shape) for value in found if value.fill != "literal"))

@@ -5,18 +5,18 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from torchprobe.deduce.evaluator import Attempt
-from torchprobe.deduce.example import Example
+from torchprobe.deduce.example import ExampleSpec
 
 
-def climb(
-    starts: Iterable[Example],
-    attempt: Callable[[Example], Attempt],
-    repairs: Callable[[Attempt], Iterator[Example]],
+def best_first_search(
+    starts: Iterable[ExampleSpec],
+    attempt: Callable[[ExampleSpec], Attempt],
+    repairs: Callable[[Attempt], Iterator[ExampleSpec]],
     budget: int,
 ) -> Attempt:
     """The first example that runs, or else the failure that got furthest. `starts` must not be empty."""
     order = itertools.count()
-    frontier: list[tuple[float, int, Iterator[Example]]] = [(-float("inf"), next(order), iter(starts))]
+    frontier: list[tuple[float, int, Iterator[ExampleSpec]]] = [(-float("inf"), next(order), iter(starts))]
     seen: set[str] = set()
     best: Attempt | None = None
     while frontier and len(seen) < budget:

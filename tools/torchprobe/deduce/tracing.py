@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from torchprobe.contracts.helpers import finite, floats, tensors
-from torchprobe.draft import CONTRACTS, Place
+from torchprobe.schema import CONTRACTS, Place
 
 Owns = Callable[[str], bool]
 
@@ -180,7 +180,7 @@ def _memory(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 
-class Work(Operations):
+class WorkCounter(Operations):
     """Counts the elements that the operations give: a measure of cost that is the same on every machine."""
 
     elements = 0
@@ -191,7 +191,7 @@ class Work(Operations):
         return result
 
 
-class Results(Operations):
+class ResultLog(Operations):
     """Keeps a copy of what each operation gave."""
 
     def __init__(self, owns: Owns) -> None:
@@ -204,7 +204,7 @@ class Results(Operations):
         return result
 
 
-class Trail(Operations):
+class OperationLog(Operations):
     """Keeps the steps as a suite's `Recording` would, with the line of each."""
 
     def __init__(self, owns: Owns) -> None:

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from torchprobe.deduce.code import Code
-from torchprobe.draft import Place
+from torchprobe.deduce.code import TargetCode
+from torchprobe.schema import Place
 
 
 def _mentions(node: ast.AST, name: str) -> Iterator[ast.Name]:
@@ -42,7 +42,7 @@ def _is_wasteful(function: ast.FunctionDef, statement: ast.AST) -> bool:
     return any(name not in grown and not _is_read_after(function, statement, name) for name in names)
 
 
-def wasteful_statements(code: Code) -> dict[Place, ast.stmt]:
+def wasteful_statements(code: TargetCode) -> dict[Place, ast.stmt]:
     """Bare expressions, and assignments to a name that is not read again, by each of their lines."""
     return {
         Place(block.file, line): statement

@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 
-from torchprobe.deduce.code import Code, definitions
+from torchprobe.deduce.code import TargetCode, definitions
 
 _TYPES: dict[str, type] = {
     "tensor": torch.Tensor,
@@ -27,7 +27,7 @@ _MEMBERS = {kind: {*dir(value), *_OF_INSTANCES.get(kind, ())} for kind, value in
 
 
 @dataclass
-class Use:
+class ArgumentUsage:
     attributes: set[str] = field(default_factory=set)
     methods: set[str] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
@@ -73,7 +73,7 @@ def _by_spelling(scope: ast.AST) -> dict[str, list[ast.AST]]:
     return found
 
 
-def _mentions(code: Code, name: str) -> Iterator[tuple[ast.AST, ast.AST | None, ast.AST]]:
+def _mentions(code: TargetCode, name: str) -> Iterator[tuple[ast.AST, ast.AST | None, ast.AST]]:
     """Each node that is the argument, or an attribute that holds it, with the two nodes around it."""
     takers = [
         block.node
@@ -98,7 +98,7 @@ def _mentions(code: Code, name: str) -> Iterator[tuple[ast.AST, ast.AST | None, 
 
 
 @cache
-def classes_that_serve(code: Code, name: str) -> list[str]:
+def classes_that_serve(code: TargetCode, name: str) -> list[str]:
     """The modules in sight that have everything which the code asks of an argument, and torch's own lack."""
     use = of(code, name)
     wanted = (use.attributes | use.methods) - _MEMBERS["tensor"] - _MEMBERS["module"]
@@ -115,8 +115,8 @@ def classes_that_serve(code: Code, name: str) -> list[str]:
 
 
 @cache
-def of(code: Code, name: str) -> Use:
-    use = Use()
+def of(code: TargetCode, name: str) -> ArgumentUsage:
+    use = ArgumentUsage()
     for parent, outer, node in _mentions(code, name):
         asks_class = isinstance(outer, ast.Attribute) and outer.attr == "__name__"
         if asks_class:

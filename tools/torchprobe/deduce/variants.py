@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from torchprobe.contracts.helpers import same
-from torchprobe.deduce import construct
-from torchprobe.deduce import settings as table
-from torchprobe.deduce.code import Code, line_at, snake
+from torchprobe.deduce import construct, setting_rules
+from torchprobe.deduce.code import TargetCode, line_at, snake
 from torchprobe.deduce.evaluator import Attempt, Evaluator
-from torchprobe.deduce.example import SIZES, Example, keyword_list, literal
-from torchprobe.deduce.inputs import Finder
-from torchprobe.draft import Place
+from torchprobe.deduce.example import SIZES, ExampleSpec, keyword_list, literal
+from torchprobe.deduce.inputs import InputFinder
+from torchprobe.schema import Place
 
 MAX_TRIED = 36
 DOMAIN_SWITCH = r"log|prob|sigmoid|softmax"
@@ -32,7 +31,7 @@ _ORDINARY = (
     (r"dilation(_rate)?", (2,)),
     (r"kernel_size", (5, 1)),
     (r"(n|num)_(layers|blocks)|depth", (3, 1)),
-    (table.KEY_HEADS, (1,)),
+    (setting_rules.KEY_HEADS, (1,)),
     (r"(n_?|num_)?heads?|head_num", (1,)),
     (r"\w*offset|start_pos", (2,)),
     (r"top_?k", (1, 3)),
@@ -54,7 +53,7 @@ class Variant:
     """Whether it runs other lines than the example does."""
 
     @property
-    def telling(self) -> bool:
+    def is_significant(self) -> bool:
         """Whether it is worth a row in the dearer checks."""
         return not self.name or self.certain or self.branches
 
@@ -73,7 +72,7 @@ class Variant:
     def name(self) -> str:
         return next(iter({**self.options, **self.arguments}), "")
 
-    def applied(self, example: Example) -> Example:
+    def applied(self, example: ExampleSpec) -> ExampleSpec:
         sizes = {name: int(text) for name, text in self.arguments.items() if name in SIZES}
         given = {name: literal(text) for name, text in self.arguments.items() if name not in SIZES}
         return replace(
@@ -101,69 +100,73 @@ def current(parameter: inspect.Parameter, given: str | None) -> object:
 
 
 def _numbers(name: str, value: float) -> Iterator[tuple[str, bool]]:
-    if re.fullmatch(table.DROPOUT, name):
+    if re.fullmatch(setting_rules.DROPOUT, name):
         yield "0.0", True
-    elif re.fullmatch(table.EPSILON, name):
+    elif re.fullmatch(setting_rules.EPSILON, name):
         yield "0.1", False
     elif ordinary := next((sizes for pattern, sizes in _ORDINARY if re.fullmatch(pattern, name)), None):
         yield from ((str(size), True) for size in ordinary if size != value)
     elif re.fullmatch(r"ignore_(index|label)|pad(ding)?_(idx|id|index)", name):
         yield "1", True
-    elif isinstance(value, float) or not ((row := table.row_for(name)) and row.sized):
+    elif isinstance(value, float) or not ((row := setting_rules.rule_for(name)) and row.sized):
         other = value + 1 if isinstance(value, int) and value > 1 else 0.3 if value in (0, 1) else value * 0.6
         yield f"{other:.3g}", False
         if isinstance(value, int) and value in (0, 1):
             yield str(value + 1), False
 
 
-def _others(code: Code, parameter: inspect.Parameter, value: object) -> Iterator[tuple[str, bool]]:
+def _others(code: TargetCode, parameter: inspect.Parameter, value: object) -> Iterator[tuple[str, bool]]:
     """Other values for one argument, and whether each is certain to be valid."""
     name = snake(parameter.name)
     if isinstance(value, bool):
         yield str(not value), True
     elif isinstance(value, int | float):
-        yield from _numbers("top_k" if name == "k" and code.does(r"top_?k|kthvalue") else name, value)
+        yield from _numbers("top_k" if name == "k" and code.body_matches(r"top_?k|kthvalue") else name, value)
     elif isinstance(value, str):
         usual = ['"mean"', '"sum"', '"none"'] if name == "reduction" else []
-        named = table.choices(code, parameter)
+        named = setting_rules.choices(code, parameter)
         yield from (
             (text, text in named) for text in dict.fromkeys(named[:4] + usual) if text != f'"{value}"'
         )
     elif value is None and (
-        table.row_for(name) or table.annotated_type(parameter) in ("bool", "float", "str")
+        setting_rules.rule_for(name) or setting_rules.annotated_type(parameter) in ("bool", "float", "str")
     ):
-        first = table.candidates(code, parameter)[0]
+        first = setting_rules.candidates(code, parameter)[0]
         if not first.startswith("torch.nn") and first != "None":
             yield "True" if first == "False" else first, False
-    elif value is None and code.does(rf"\b{parameter.name} is (not )?None|if (self\.)?{parameter.name}:"):
+    elif value is None and code.body_matches(
+        rf"\b{parameter.name} is (not )?None|if (self\.)?{parameter.name}:"
+    ):
         yield "2", False
 
 
-def _may_be_a_number(finder: Finder, name: str) -> bool:
+def _may_be_a_number(finder: InputFinder, name: str) -> bool:
     """An optional argument of no known role, which nothing shows to be a tensor."""
     as_tensor = re.search(rf"(?<![\w.]){name}[.\[]", finder.code.entry.text) or name in finder.hints.inputs
     return (
-        finder.roles[name] == "data" and not as_tensor and not table.annotation_text(finder.parameters[name])
+        finder.roles[name] == "data"
+        and not as_tensor
+        and not setting_rules.annotation_text(finder.parameters[name])
     )
 
 
-def _grouped_heads(code: Code, example: Example) -> Iterator[Variant]:
+def _grouped_heads(code: TargetCode, example: ExampleSpec) -> Iterator[Variant]:
     """With two heads in all, the number of groups, their size and the number of key heads cannot be told
     apart.
     """
     names = [parameter.name for parameter in construct.parameters(code)]
-    keys = [name for name in names if re.fullmatch(table.KEY_HEADS, name)]
-    queries = [name for name in names if re.fullmatch(table.HEADS, name) and name not in keys]
+    keys = [name for name in names if re.fullmatch(setting_rules.KEY_HEADS, name)]
+    queries = [name for name in names if re.fullmatch(setting_rules.HEADS, name) and name not in keys]
     widths = [
         text
         for name, text in example.settings.items()
-        if re.fullmatch(f"{table.MODEL_WIDTH}|hidden_size", name)
+        if re.fullmatch(f"{setting_rules.MODEL_WIDTH}|hidden_size", name)
     ]
     if keys and queries and widths and widths[0].isdigit():
         yield Variant({queries[0]: "8" if int(widths[0]) % 8 == 0 else "6", keys[0]: "2"}, certain=True)
 
 
-def _variants(finder: Finder, example: Example) -> Iterator[Variant]:
+def _variants(finder: InputFinder, example: ExampleSpec) -> Iterator[Variant]:
     code = finder.code
     for name, parameter in finder.parameters.items():
         given = example.inputs.get(name)
@@ -186,7 +189,7 @@ def _variants(finder: Finder, example: Example) -> Iterator[Variant]:
             )
 
 
-def trial(evaluator: Evaluator, example: Example, variant: Variant) -> Trial:
+def trial(evaluator: Evaluator, example: ExampleSpec, variant: Variant) -> Trial:
     changed = variant.applied(example)
     drew = False
 
@@ -209,7 +212,7 @@ def _is_idle(tried: Trial, usual: Attempt) -> bool:
     return tried.attempt.lines == usual.lines and not any(name in text for name in tried.variant.options)
 
 
-def trials(finder: Finder, example: Example, call_only: bool = False) -> list[Trial]:
+def trials(finder: InputFinder, example: ExampleSpec, call_only: bool = False) -> list[Trial]:
     wanted = (variant for variant in _variants(finder, example) if variant.arguments or not call_only)
     if finder.evaluator.via or finder.evaluator.is_costly(example):
         return []

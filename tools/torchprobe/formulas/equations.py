@@ -48,16 +48,16 @@ class Unreadable(Exception):
 class _Translator(ast.NodeTransformer):
     """From a docstring's names to torch's and the model's. Any other name makes the equation unreadable."""
 
-    def __init__(self, s: Subject) -> None:
-        self.s = s
-        self.inputs = s.having(lambda _: True)
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.inputs = subject.inputs_where(lambda _: True)
         self.weights: set[str] = set()
         self.settings: set[str] = set()
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        if node.id in self.s.weights:
+        if node.id in self.subject.weights:
             self.weights.add(node.id)
-        elif type(self.s.settings.get(node.id)) in (int, float):
+        elif type(self.subject.settings.get(node.id)) in (int, float):
             self.settings.add(node.id)
         elif node.id == "pi":
             return ast.parse("math.pi", mode="eval").body
@@ -72,8 +72,8 @@ class _Translator(ast.NodeTransformer):
             f"torch.as_tensor({a})" if not any(re.search(rf"\b{i}\b", a) for i in self.inputs) else a
             for a in arguments
         ]
-        if name in self.s.layers and name:
-            self.weights.update(weight for weight in self.s.weights if weight.startswith(f"{name}."))
+        if name in self.subject.layers and name:
+            self.weights.update(weight for weight in self.subject.weights if weight.startswith(f"{name}."))
             text = f"model.{name}({', '.join(arguments)})"
         elif name.lower() in _FUNCTIONS:
             text = f"{_FUNCTIONS[name.lower()]}({', '.join([*tensors[:1], *arguments[1:]])})"
@@ -93,11 +93,11 @@ class _Translator(ast.NodeTransformer):
         return super().generic_visit(node)
 
 
-def _equations(s: Subject) -> Iterator[str]:
-    own = rf"{re.escape(s.code.name)}\([\w, ]*\)"
+def _equations(subject: Subject) -> Iterator[str]:
+    own = rf"{re.escape(subject.code.name)}\([\w, ]*\)"
     for match in re.finditer(
         rf"(?i)(?:(?<![\w.])(?:{_RESULTS}|{own}) = |(?:computes|returns|defined as):? +)([^\n=]+)$",
-        re.sub(r"[`$]", "", s.code.summary),
+        re.sub(r"[`$]", "", subject.code.summary),
         re.M,
     ):
         text = re.split(
@@ -114,9 +114,9 @@ def _equations(s: Subject) -> Iterator[str]:
             )
 
 
-def documented_formulas(s: Subject) -> Iterator[Formula]:
-    for text in _equations(s):
-        translator = _Translator(s)
+def documented_formulas(subject: Subject) -> Iterator[Formula]:
+    for text in _equations(subject):
+        translator = _Translator(subject)
         try:
             body = ast.unparse(translator.visit(ast.parse(text, mode="eval")))
         except (Unreadable, SyntaxError, ValueError):

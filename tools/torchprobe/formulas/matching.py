@@ -12,7 +12,7 @@ import torch
 
 from torchprobe.contracts.helpers import copied, floats, reseed, widened
 from torchprobe.contracts.meaning import REDUCTIONS, reference_value
-from torchprobe.deduce import settings as table
+from torchprobe.deduce import setting_rules
 from torchprobe.deduce.code import snake
 from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
@@ -56,10 +56,10 @@ class Fit:
     """The cosine between the two results. A slip in a formula leaves it near 1; another formula does not."""
 
 
-def enlarged(s: Subject, binding: Binding) -> list[str]:
+def enlarged(subject: Subject, binding: Binding) -> list[str]:
     """The inputs to widen. One that goes through `exp` would drown every other term."""
     linear = (name for variable, name in binding.inputs.items() if not re.search("spread|new|old", variable))
-    return [name for name in linear if s.example.inputs[name].fill == "normal"]
+    return [name for name in linear if subject.example.inputs[name].fill == "normal"]
 
 
 def _match(patterns: Mapping[str, str], names: list[str]) -> dict[str, str] | None:
@@ -70,15 +70,27 @@ def _match(patterns: Mapping[str, str], names: list[str]) -> dict[str, str] | No
 
 
 def _harmless(name: str) -> bool:
-    row = table.row_for(name)
-    usual = "|".join([_HARMLESS, table.DROPOUT, table.CLASSES, table.MAX_LENGTH, table.HEADS])
+    row = setting_rules.rule_for(name)
+    usual = "|".join(
+        [
+            _HARMLESS,
+            setting_rules.DROPOUT,
+            setting_rules.CLASSES,
+            setting_rules.MAX_LENGTH,
+            setting_rules.HEADS,
+        ]
+    )
     return bool(re.fullmatch(usual, name) or (row and row.width))
 
 
-def _claims_to_be(s: Subject, formula: Formula) -> bool:
+def _claims_to_be(subject: Subject, formula: Formula) -> bool:
     """Whether its name, or the start of its docs, is the formula's with nothing that makes it a relative."""
-    name = snake(s.code.name)
-    lead = "" if s.code.named(formula.names) else re.split(formula.names, s.code.headline.lower())[0]
+    name = snake(subject.code.name)
+    lead = (
+        ""
+        if subject.code.name_matches(formula.names)
+        else re.split(formula.names, subject.code.headline.lower())[0]
+    )
     if len(lead.split()) > 3 or (formula.unless and re.search(formula.unless, f"{name} {lead}".strip())):
         return False
     adjectives = [
@@ -94,29 +106,32 @@ def _first(patterns: Mapping[str, tuple[str, object]], variable: str, names: Map
     return next((n for n in names if variable in patterns and re.fullmatch(patterns[variable][0], n)), None)
 
 
-def bind(s: Subject, formula: Formula) -> Binding | None:
-    if not s.code.titled(formula.names):
+def bind(subject: Subject, formula: Formula) -> Binding | None:
+    if not subject.code.title_matches(formula.names):
         return None
     inputs = _match(
-        formula.inputs, [name for name in s.having(lambda _: True) if name not in s.optional_masks]
+        formula.inputs,
+        [name for name in subject.inputs_where(lambda _: True) if name not in subject.optional_masks],
     )
     if inputs is None or (
-        formula.fill and any(s.example.inputs[n].fill != formula.fill for n in inputs.values())
+        formula.fill and any(subject.example.inputs[n].fill != formula.fill for n in inputs.values())
     ):
         return None
-    tensors = {**dict(s.run.model.named_buffers()), **s.weights} if s.has_model else {}
-    options = {name: value for name, value in s.settings.items() if isinstance(value, int | float)}
+    tensors = {**dict(subject.run.model.named_buffers()), **subject.weights} if subject.has_model else {}
+    options = {name: value for name, value in subject.settings.items() if isinstance(value, int | float)}
     others = {
-        variant.name: variant for variant in reversed(s.alike) if type(options.get(variant.name)) is float
+        variant.name: variant
+        for variant in reversed(subject.same_layout_variants)
+        if type(options.get(variant.name)) is float
     }
     # A few samples may all fall on one side of a threshold.
     more = (
         {"batch": "16"}
-        if formula.reduced and "batch" in s.outputs.free and "batch_size" not in s.settings
+        if formula.reduced and "batch" in subject.outputs.free and "batch_size" not in subject.settings
         else {}
     )
     weights, values, used = {}, {}, set()
-    changes = Variant(arguments={**more, **dict.fromkeys(s.optional_masks, "None")})
+    changes = Variant(arguments={**more, **dict.fromkeys(subject.optional_masks, "None")})
     for variable, (_, default) in {**formula.weights, **formula.settings}.items():
         weight, option = (
             _first(formula.weights, variable, tensors),
@@ -128,7 +143,7 @@ def bind(s: Subject, formula: Formula) -> Binding | None:
         elif option in others and variable not in _GUARDS:
             other = others[option]
             changes = Variant({**changes.options, **other.options}, {**changes.arguments, **other.arguments})
-            values[variable] = s.evaluator.evaluate({**other.options, **other.arguments}[option])
+            values[variable] = subject.evaluator.evaluate({**other.options, **other.arguments}[option])
         elif option or default is not ...:
             values[variable] = options[option] if option else default
         else:
@@ -138,12 +153,14 @@ def bind(s: Subject, formula: Formula) -> Binding | None:
     unknown += [
         v for v, (_, usual) in formula.settings.items() if values.get(v) is True and type(usual) is float
     ]
-    unknown += [name for name in ("dim", "axis") if name in s.settings and s.settings[name] is None]
+    unknown += [
+        name for name in ("dim", "axis") if name in subject.settings and subject.settings[name] is None
+    ]
     unknown += [
         name for name in tensors if "running_" in name and "mean" not in weights and not formula.training
     ]
     unknown += [name for name in tensors if formula.reduced and name not in used]
-    understood = not unknown and set(s.weights) <= used and _claims_to_be(s, formula)
+    understood = not unknown and set(subject.weights) <= used and _claims_to_be(subject, formula)
     return Binding(formula, inputs, weights, values, changes, understood)
 
 
@@ -163,16 +180,19 @@ def _errors(got: torch.Tensor, wanted: torch.Tensor, reduced: bool) -> Iterator[
                 yield name, float(error), _likeness(value.float(), wanted.float())
 
 
-def closest(s: Subject, binding: Binding, references: Sequence[Reference]) -> Fit | None:
+def closest(subject: Subject, binding: Binding, references: Sequence[Reference]) -> Fit | None:
     """The reading that comes nearest to what the code gives."""
-    model, inputs = s.model(binding.variant) if s.has_model else torch.nn.Module(), s.inputs(binding.variant)
-    inputs.update({name: widened(inputs[name]) for name in enlarged(s, binding)})
+    model, inputs = (
+        subject.model(binding.variant) if subject.has_model else torch.nn.Module(),
+        subject.inputs(binding.variant),
+    )
+    inputs.update({name: widened(inputs[name]) for name in enlarged(subject, binding)})
     model.train(binding.formula.training)
     reseed(0)
-    wanted = floats(s.evaluator.call(model, copied(inputs)))[0].detach()
+    wanted = floats(subject.evaluator.call(model, copied(inputs)))[0].detach()
     best: Fit | None = None
     for reference in references:
-        function = s.evaluator.evaluate(reference) if isinstance(reference, str) else reference
+        function = subject.evaluator.evaluate(reference) if isinstance(reference, str) else reference
         taken = {k: v for k, v in binding.values.items() if k in inspect.signature(function).parameters}
         for values in ({**taken, **choice} for choice in readings(function)):
             try:

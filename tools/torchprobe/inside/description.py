@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.topic import CALLABLES, METHODS
+from torchprobe.checks.category import CALLABLES, METHODS
 from torchprobe.deduce.example import Shape
 from torchprobe.deduce.outputs import DERIVED
 from torchprobe.deduce.subject import Subject

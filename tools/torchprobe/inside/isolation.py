@@ -109,8 +109,8 @@ def each_isolated(items: Sequence[Item], step: Callable[[Item], object]) -> Iter
             step(item)
             finished.value += 1
 
-    while finished.value < len(items) and (ending := isolated(take_the_rest)):
-        yield items[finished.value], ending
+    while finished.value < len(items) and (abnormal_end := isolated(take_the_rest)):
+        yield items[finished.value], abnormal_end
         finished.value += 1
 
 

@@ -20,13 +20,13 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from torchprobe.contracts.notebooks import load_notebook
 from torchprobe.contracts.scripts import load_script, names_needed, names_set, script_statements
-from torchprobe.deduce.code import Code, file_text
-from torchprobe.draft import CONTRACTS
+from torchprobe.deduce.code import TargetCode, file_text
 from torchprobe.inside.isolation import OutOfTime, isolated, limit_memory, time_limit
 from torchprobe.inside.reads import Reads
 from torchprobe.inside.targets import targets
+from torchprobe.schema import CONTRACTS
 
-Source = Mapping[str, Any]
+SourceJson = Mapping[str, Any]
 """A `sources.Source`, as JSON."""
 
 # When torch's own layers are under test, the rest of torch is still the framework.
@@ -35,7 +35,7 @@ _TORCH_LAYERS = r"(nn|optim)/(?!modules/module\.py)"
 _GUARD = 'Move that under `if __name__ == "__main__":`.'
 
 
-class Trains(BaseException):
+class TrainingStarted(BaseException):
     pass
 
 
@@ -49,14 +49,14 @@ class NotImported(Exception):
 @dataclass(frozen=True)
 class Loaded:
     module: ModuleType
-    targets: list[Code]
+    targets: list[TargetCode]
     as_script: bool = False
     """Whether only what its targets need was run."""
     note: str = ""
     """Why it could not be imported whole."""
 
 
-def ownership(source: Source) -> Callable[[str], bool]:
+def ownership(source: SourceJson) -> Callable[[str], bool]:
     """Whether a file belongs to the same project as the source, rather than to a library or a suite."""
     home = source["home"]
 
@@ -76,10 +76,10 @@ def ownership(source: Source) -> Callable[[str], bool]:
 
 
 def refuse_training(*_: object) -> None:
-    raise Trains
+    raise TrainingStarted
 
 
-def _imported(source: Source, name: str) -> ModuleType:
+def _imported(source: SourceJson, name: str) -> ModuleType:
     sys.path[:] = dict.fromkeys([*source["roots"], *sys.path])
     if source["file"].endswith(".ipynb"):
         notebook: ModuleType = load_notebook(name, source["file"])
@@ -94,7 +94,7 @@ def _imported(source: Source, name: str) -> ModuleType:
     return module
 
 
-def _guarded(source: Source, seconds: float, step: Callable[[], ModuleType]) -> ModuleType:
+def _guarded(source: SourceJson, seconds: float, step: Callable[[], ModuleType]) -> ModuleType:
     try:
         with register_optimizer_step_pre_hook(refuse_training), time_limit(seconds):
             return step()
@@ -110,14 +110,14 @@ def _guarded(source: Source, seconds: float, step: Callable[[], ModuleType]) -> 
         raise NotImported(_explanation(error, where, seconds), is_a_script or in_its_package) from None
 
 
-def _stands_alone(source: Source) -> bool:
+def _stands_alone(source: SourceJson) -> bool:
     """Whether it imports nothing from its own package, which may then fail without harm."""
     package = source["module"].partition(".")[0]
     imports = re.search(rf"(?m)^\s*(from|import) (\.|{package}\b)", file_text(source["file"]))
     return not imports and not source["file"].endswith("__init__.py")
 
 
-def _lacks_globals(module: ModuleType, found: list[Code]) -> bool:
+def _lacks_globals(module: ModuleType, found: list[TargetCode]) -> bool:
     """Whether a target reads a name that only the main block sets."""
     statements = script_statements(module.__file__)
     read = names_needed(statements, [code.name for code in found])
@@ -125,7 +125,7 @@ def _lacks_globals(module: ModuleType, found: list[Code]) -> bool:
     return bool((read & in_main) - {*vars(module), *dir(builtins)})
 
 
-def load(source: Source, seconds: float) -> Loaded:
+def load(source: SourceJson, seconds: float) -> Loaded:
     """The source's module and its targets. Of a script, only what they need is run."""
     name, owns = source["module"], ownership(source)
     if not torch.cuda.device_count():  # A GPU's driver maps far more than it uses.
@@ -133,7 +133,7 @@ def load(source: Source, seconds: float) -> Loaded:
 
     def as_script(names: list[str], note: str) -> Loaded:
         module = _guarded(source, seconds, partial(load_script, name, source["file"], names))
-        return Loaded(module, list(targets(module, owns, source["only"], source["said_above"])), True, note)
+        return Loaded(module, list(targets(module, owns, source["only"], source["traits_above"])), True, note)
 
     try:
         module, note = _guarded(source, seconds, partial(_imported, source, name)), ""
@@ -144,14 +144,14 @@ def load(source: Source, seconds: float) -> Loaded:
         if not (found := as_script([], note).targets):
             raise
     else:
-        found = list(targets(module, owns, source["only"], source["said_above"]))
+        found = list(targets(module, owns, source["only"], source["traits_above"]))
         if source["file"].endswith(".ipynb") or not _lacks_globals(module, found):
             return Loaded(module, found)
     return as_script([code.name for code in found], note)
 
 
 def _explanation(error: BaseException, where: str, seconds: float) -> str:
-    if isinstance(error, Trains):
+    if isinstance(error, TrainingStarted):
         return f"It trains a model when it is imported{where}. {_GUARD}"
     if isinstance(error, OutOfTime):
         return f"Its import hangs{where}, or needs over {seconds:g} seconds. {_GUARD}"
@@ -167,20 +167,20 @@ def _explanation(error: BaseException, where: str, seconds: float) -> str:
     )
 
 
-def for_each_source(request: Mapping[str, Any], step: Callable[[Source], object]) -> None:
+def for_each_source(request: Mapping[str, Any], step: Callable[[SourceJson], object]) -> None:
     """A package is imported once for all of its files, since some take seconds."""
 
     homes = [source["home"] for source in request["sources"]]
     reads = Reads(Path(request["results"]), homes)
 
-    def watched(source: Source) -> None:
+    def watched(source: SourceJson) -> None:
         reads.start(source["file"])
         step(source)
 
-    def package_of(source: Source) -> str:
+    def package_of(source: SourceJson) -> str:
         return str(source["module"].rpartition(".")[0])
 
-    def together(package: str, sources: list[Source]) -> None:
+    def together(package: str, sources: list[SourceJson]) -> None:
         reads.start(sources[0]["file"])
         _guarded(sources[0], request["seconds"], partial(_imported, sources[0], package))
         for source in sources:

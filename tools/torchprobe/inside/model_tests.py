@@ -107,8 +107,8 @@ def main() -> None:
             *request["options"],
             file,
         ]
-        if fate := isolated(partial(pytest.main, arguments, plugins=[Recorder(request)])):
-            print(f"\n{Path(file).name} {fate}.")
+        if abnormal_end := isolated(partial(pytest.main, arguments, plugins=[Recorder(request)])):
+            print(f"\n{Path(file).name} {abnormal_end}.")
 
 
 if __name__ == "__main__":

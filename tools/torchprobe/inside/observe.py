@@ -22,22 +22,22 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from torchprobe.deduce import deduction, methods, refine
-from torchprobe.deduce.code import Code, file_text
+from torchprobe.deduce.code import TargetCode, file_text
 from torchprobe.deduce.evaluator import Evaluator
 from torchprobe.deduce.observing import Observer
 from torchprobe.deduce.provenance import provenance
 from torchprobe.deduce.subject import Subject
-from torchprobe.draft import Sighting
 from torchprobe.inside import loading
 from torchprobe.inside.isolation import OutOfTime, isolated, report, time_limit
-from torchprobe.inside.loading import Source
+from torchprobe.inside.loading import SourceJson
 from torchprobe.inside.runner import PYTEST_OPTIONS
-from torchprobe.inside.targets import known_of, targets
+from torchprobe.inside.targets import known_examples, targets
+from torchprobe.schema import ObservedCall
 
 MAX_DEMONSTRATION_LINES = 20
 
 
-def _is_parent(code: Code) -> bool:
+def _is_parent(code: TargetCode) -> bool:
     """Whether it mentions another class or function of the project."""
     mentioned = (vars(code.module).get(word) for word in set(re.findall(r"\w+", code.body)) - {code.name})
     files = (
@@ -72,16 +72,16 @@ class StopInTime:
             pytest.exit("out of time")
 
 
-class Watcher:
+class CallRecorder:
     def __init__(self, request: Mapping[str, Any]) -> None:
         self.results, self.seconds = Path(request["results"]), request["seconds"]
 
-    def _note(self, source: Source, sightings: list[Sighting]) -> list[Sighting]:
-        for sighting in sightings:
-            report(self.results, file=source["file"], sighting=asdict(sighting))
-        return sightings
+    def _note(self, source: SourceJson, observed_calls: list[ObservedCall]) -> list[ObservedCall]:
+        for observed_call in observed_calls:
+            report(self.results, file=source["file"], observed_call=asdict(observed_call))
+        return observed_calls
 
-    def _watch(self, source: Source, run: Callable[[], object]) -> list[Sighting]:
+    def _watch(self, source: SourceJson, run: Callable[[], object]) -> list[ObservedCall]:
         observer = Observer(loading.ownership(source))
         # Whatever ends it, what was seen until then stands.
         with (
@@ -93,7 +93,7 @@ class Watcher:
             run()
         return list(observer.seen.values())
 
-    def _tests(self, source: Source, file: str) -> None:
+    def _tests(self, source: SourceJson, file: str) -> None:
         folder = Path(file).parent
         arguments = [
             *(o for o in PYTEST_OPTIONS if o != "--noconftest"),
@@ -104,8 +104,8 @@ class Watcher:
         sys.path.append(str(folder))
         self._note(source, self._watch(source, partial(pytest.main, arguments, [StopInTime()])))
 
-    def _children(self, source: Source, code: Code, seen: list[Sighting]) -> list[Sighting]:
-        evaluator, known = Evaluator(code), known_of(source, code, seen)
+    def _children(self, source: SourceJson, code: TargetCode, seen: list[ObservedCall]) -> list[ObservedCall]:
+        evaluator, known = Evaluator(code), known_examples(source, code, seen)
         with time_limit(self.seconds / 2):
             finder, attempt = deduction.main_call(evaluator, known)
             if attempt.needs_gpu:
@@ -121,12 +121,12 @@ class Watcher:
             text for text in example.settings.values() if re.match(r"torch\.nn\.|stand_in|\[?StandIn", text)
         ]
         return [
-            replace(sighting, sizes=example.symbols, trusted=trusted and not made_up)
-            for sighting in found
-            if sighting.name != code.name
+            replace(observed_call, sizes=example.symbols, trusted=trusted and not made_up)
+            for observed_call in found
+            if observed_call.name != code.name
         ]
 
-    def read(self, source: Source) -> None:
+    def read(self, source: SourceJson) -> None:
         module = loading.load(source, self.seconds).module
         for file in source["tests"]:
             isolated(partial(self._tests, source, file))
@@ -135,13 +135,13 @@ class Watcher:
             isolated(lambda: self._note(source, self._watch(source, partial(exec, code, vars(module)))))
         records = map(json.loads, self.results.read_text(encoding="utf-8").splitlines())
         outside = [
-            Sighting(**record["sighting"])
+            ObservedCall(**record["observed_call"])
             for record in records
-            if "sighting" in record and record["file"] == source["file"]
+            if "observed_call" in record and record["file"] == source["file"]
         ]
         torch.use_deterministic_algorithms(True, warn_only=True)
         held: set[str] = set()
-        every = targets(module, loading.ownership(source), None, source["said_above"])
+        every = targets(module, loading.ownership(source), None, source["traits_above"])
         parents = list(filter(_is_parent, every))
         # Outermost first: a layer that its owner was seen to call need not be guessed at.
         mentions = {
@@ -162,11 +162,11 @@ class Watcher:
 def main() -> None:
     request = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     torch.set_num_threads(1)
-    watcher = Watcher(request)
+    recorder = CallRecorder(request)
 
-    def read(source: Source) -> None:
+    def read(source: SourceJson) -> None:
         with suppress(loading.NotImported):
-            watcher.read(source)
+            recorder.read(source)
 
     loading.for_each_source(request, lambda source: isolated(partial(read, source)))
 

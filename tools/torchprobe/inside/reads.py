@@ -16,7 +16,7 @@ from torchprobe import searches
 from torchprobe.inside.isolation import on_limit, report
 
 
-class _Watched:
+class _RecordingOpen:
     """No function, since one would take `self` where a class holds it as an attribute, unlike `open`."""
 
     def __init__(self, opener: Callable[..., Any], note: Callable[[object], None]) -> None:
@@ -40,8 +40,8 @@ class Reads:
         self._homes = tuple(f"{folder}/" for folder in homes)
         searches.listeners.append(functools.cache(self._note_search))
         on_limit.append(lambda: report(results, file=self._source, limited=True))
-        builtins.open = io.open = _Watched(io.open, self._note)
-        io.open_code = _Watched(io.open_code, self._note)
+        builtins.open = io.open = _RecordingOpen(io.open, self._note)
+        io.open_code = _RecordingOpen(io.open_code, self._note)
         vars(tokenize)["_builtin_open"] = io.open
         usual_code = SourceFileLoader.get_code
 

@@ -15,10 +15,10 @@ from _pytest.runner import runtestprotocol
 
 from torchprobe.deduce.example import SIZES
 from torchprobe.deduce.tracing import CluesOfATest, LineLog, blame
-from torchprobe.draft import CaseResult
 from torchprobe.inside import loading
 from torchprobe.inside.isolation import OutOfTime, isolated, report, time_limit
-from torchprobe.inside.loading import Source
+from torchprobe.inside.loading import SourceJson
+from torchprobe.schema import CaseResult
 
 MAX_RESTARTS = 5
 MAX_SHRUNK = 12
@@ -34,7 +34,7 @@ PYTEST_OPTIONS = [
 class Recorder:
     """A pytest plugin that reports how each test ends."""
 
-    def __init__(self, request: Mapping[str, Any], source: Source, done: set[str]) -> None:
+    def __init__(self, request: Mapping[str, Any], source: SourceJson, done: set[str]) -> None:
         self.results = Path(request["results"])
         self.seconds, self.diagnose = request["seconds"], request["diagnose"]
         self.source, self.done = source, done
@@ -75,20 +75,20 @@ class Recorder:
         has_fixtures = not set(item.fixturenames) <= {"row"}
         self.watcher = contextlib.nullcontext() if has_fixtures else tracing
         with tracing if has_fixtures else contextlib.nullcontext():
-            ending = self._run(item, nextitem)
+            result = self._run(item, nextitem)
         self.watcher = contextlib.nullcontext()
-        ending.ran_source = item.cls is not None or bool(log.lines)
-        ending.lines = [line for file, line in log.lines if file == self.source["file"]]
-        if ending.outcome == "failed" and self.diagnose and ending.error != "OutOfTime":
+        result.ran_source = item.cls is not None or bool(log.lines)
+        result.lines = [line for file, line in log.lines if file == self.source["file"]]
+        if result.outcome == "failed" and self.diagnose and result.error != "OutOfTime":
             self.watcher = clues = CluesOfATest(self.owns)
             self._run(item, nextitem)
-            self.watcher, ending.clues = contextlib.nullcontext(), clues.found
-            ending.smallest = self._shrink(item, nextitem, ending)
-        self._report(ending)
+            self.watcher, result.clues = contextlib.nullcontext(), clues.found
+            result.smallest = self._shrink(item, nextitem, result)
+        self._report(result)
         return True
 
-    def _report(self, ending: CaseResult) -> None:
-        report(self.results, file=self.source["file"], ending=asdict(ending))
+    def _report(self, result: CaseResult) -> None:
+        report(self.results, file=self.source["file"], result=asdict(result))
 
     def _run(self, item: pytest.Function, nextitem: pytest.Item | None) -> CaseResult:
         self.raised = None
@@ -112,7 +112,7 @@ class Recorder:
         )
 
     def _shrink(
-        self, item: pytest.Function, nextitem: pytest.Item | None, ending: CaseResult
+        self, item: pytest.Function, nextitem: pytest.Item | None, result: CaseResult
     ) -> dict[str, int]:
         """Lower the default sizes of the class's inputs for as long as the test fails in the same way."""
         make = getattr(getattr(item.cls, "example", None), "make_inputs", None)
@@ -125,26 +125,26 @@ class Recorder:
         for name in (name for name in sizes if name in SIZES):
             for smaller in (size for size in (1, 2, 3, 4) if size < sizes[name]):
                 make.__defaults__ = tuple({**sizes, name: smaller}.values())
-                if _gist(self._run(item, nextitem)) == _gist(ending):
+                if _gist(self._run(item, nextitem)) == _gist(result):
                     sizes[name] = smaller
                     break
         make.__defaults__ = original
         return {name: size for name, size in sizes.items() if name in SIZES}
 
 
-def _gist(ending: CaseResult) -> tuple[object, ...]:
-    return ending.outcome, ending.error, ending.place, "".join(filter(str.isalpha, ending.message))[:40]
+def _gist(result: CaseResult) -> tuple[object, ...]:
+    return result.outcome, result.error, result.place, "".join(filter(str.isalpha, result.message))[:40]
 
 
-def _unfinished(results: Path, source: Source) -> tuple[set[str], list[str]]:
+def _unfinished(results: Path, source: SourceJson) -> tuple[set[str], list[str]]:
     """The tests that were started, and those of them that never ended."""
     records = [json.loads(line) for line in results.read_text(encoding="utf-8").splitlines()]
     ours = [record for record in records if record["file"] == source["file"]]
     started = {record["started"] for record in ours if "started" in record}
-    return started, sorted(started - {record["ending"]["node"] for record in ours if "ending" in record})
+    return started, sorted(started - {record["result"]["node"] for record in ours if "result" in record})
 
 
-def run_suites(request: Mapping[str, Any], source: Source) -> None:
+def run_suites(request: Mapping[str, Any], source: SourceJson) -> None:
     """A test that ends the interpreter is reported, and the rest run in a new one."""
     results, root = Path(request["results"]), request["root"]
     # Without confcutdir, pytest lists every folder above the suite, and Landlock does not let it.
@@ -152,13 +152,15 @@ def run_suites(request: Mapping[str, Any], source: Source) -> None:
     arguments += ["-k", request["only"]] * bool(request["only"])
     done: set[str] = set()
     for _ in range(MAX_RESTARTS):
-        fate = isolated(partial(pytest.main, arguments, plugins=[Recorder(request, source, done)]))
-        if not fate:
+        abnormal_end = isolated(partial(pytest.main, arguments, plugins=[Recorder(request, source, done)]))
+        if not abnormal_end:
             return
         done, lost = _unfinished(results, source)
         for node in lost:
             report(
-                results, file=source["file"], ending=asdict(CaseResult(node, "failed", "Crash", f"it {fate}"))
+                results,
+                file=source["file"],
+                result=asdict(CaseResult(node, "failed", "Crash", f"it {abnormal_end}")),
             )
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
-from torchprobe.deduce.code import Block, Code, definitions, file_text, is_stub, named_parameters
-from torchprobe.deduce.deduction import Known
+from torchprobe.deduce.code import Block, TargetCode, definitions, file_text, is_stub, named_parameters
+from torchprobe.deduce.deduction import KnownExamples
 from torchprobe.deduce.methods import OUTSIDE_WORK, public
-from torchprobe.draft import Sighting
+from torchprobe.schema import ObservedCall
 
 _TENSOR_WORK = (
     r"\b(torch|F|einops)\.\w|\b(rearrange|einsum)\(|Tensor\b|\.(sum|mean|view|reshape|transpose|permute|unsqueeze|softmax"
@@ -51,7 +51,7 @@ def _class_kind(name: str, value: type, module: ModuleType, owns: Callable[[str]
     if kind := next((kind for base, kind in kinds.items() if issubclass(value, base)), None):
         return kind
     # A plain class counts if it works on tensors, and not on files, processes or a training run.
-    code = Code(name, value, "object", module, owns)
+    code = TargetCode(name, value, "object", module, owns)
     works_on_tensors = re.search(_TENSOR_WORK, code.body) and "torch" in file_text(code.blocks[0].file)
     drives = re.search(r"\.backward\(", code.body) or any(
         re.search(OUTSIDE_WORK, b.text) for b in code.methods("__init__")
@@ -78,8 +78,8 @@ def _is_base(name: str, value: type, text: str, own: str, does_work: bool) -> bo
 
 
 def targets(
-    module: ModuleType, owns: Callable[[str], bool], only: str | None, said_above: Sequence[str] = ()
-) -> Iterator[Code]:
+    module: ModuleType, owns: Callable[[str], bool], only: str | None, traits_above: Sequence[str] = ()
+) -> Iterator[TargetCode]:
     """The public classes and functions that work on tensors or serve a training loop, or the one named."""
     file = str(module.__file__)
     for name, node in definitions(file).items():
@@ -90,7 +90,7 @@ def targets(
             stubs = "".join(
                 ast.unparse(n) for n in node.body if isinstance(n, ast.FunctionDef) and is_stub(n)
             )
-            does_work = bool(Code(name, value, "object", module, owns).statements.keys() - {"__init__"})
+            does_work = bool(TargetCode(name, value, "object", module, owns).statements.keys() - {"__init__"})
             is_base = not only and _is_base(name, value, file_text(file), stubs, does_work)
             kind = None if is_base else _class_kind(name, value, module, owns) or ("object" if only else None)
         elif isinstance(node, ast.FunctionDef) and callable(value):
@@ -98,15 +98,17 @@ def targets(
         else:
             continue
         if kind:
-            yield Code(name, value, kind, module, owns, said_above=tuple(said_above))
+            yield TargetCode(name, value, kind, module, owns, traits_above=tuple(traits_above))
 
 
-def known_of(source: Mapping[str, Any], code: Code, sightings: Sequence[Sighting]) -> Known:
+def known_examples(
+    source: Mapping[str, Any], code: TargetCode, observed_calls: Sequence[ObservedCall]
+) -> KnownExamples:
     """What was declared and seen of one target."""
     examples, prefix = source["examples"], f"{code.name}."
-    return Known(
+    return KnownExamples(
         examples.get(code.name, {}),
         {name.removeprefix(prefix): example for name, example in examples.items() if name.startswith(prefix)},
-        [seen for seen in sightings if (seen.file, seen.name) == (source["file"], code.name)][:3],
+        [seen for seen in observed_calls if (seen.file, seen.name) == (source["file"], code.name)][:3],
         (source["only"] or "").partition(".")[2],
     )

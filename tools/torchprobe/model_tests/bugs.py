@@ -7,12 +7,12 @@ from pathlib import Path
 
 from runbox.errors import InputError
 from torchprobe import sources
-from torchprobe.codebase import Codebase, addressed
-from torchprobe.draft import CONTRACTS, CaseResult, Place
+from torchprobe.codebase import Codebase, with_project_path
 from torchprobe.examination import Examination
 from torchprobe.judge import Finding
 from torchprobe.model_tests import fixes, patching, records, running, writing
 from torchprobe.model_tests.records import Bug, Edit
+from torchprobe.schema import CONTRACTS, CaseResult, Place
 
 MAX_REASON = 1000
 _FAULTS_OF_THE_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError")
@@ -60,7 +60,7 @@ def withdraw(out: Path, tests: Sequence[str]) -> bool:
 def _code_of(codebase: Codebase, file: Path) -> list[str]:
     if not is_project_code(codebase, file):
         raise InputError(
-            f"{codebase.shown(file)} is not among the code under test. Give the file that is wrong."
+            f"{codebase.display_path(file)} is not among the code under test. Give the file that is wrong."
         )
     return sources.text_of(file).split("\n")
 
@@ -116,7 +116,7 @@ def as_finding(project: Path, out: Path, bug: Bug, evidence: str = "") -> Findin
     finding = Finding(
         definition_at(place), "bug", "formula", bug.why, place, advice, evidence, [bug.test], origin="model"
     )
-    return addressed(finding, project)
+    return with_project_path(finding, project)
 
 
 def finding_of(
@@ -139,4 +139,4 @@ def finding_of(
         return finding, trial.fault, set()
     advice = "; ".join(f"replace `{edit.old.strip()}` with `{edit.new.strip()}`" for edit in bug.edits)
     advice = " ".join(f"R{advice[1:]}.".split())
-    return replace(finding, advice=advice, diff=patch.diff(codebase.shown(file))), "", trial.passing
+    return replace(finding, advice=advice, diff=patch.diff(codebase.display_path(file))), "", trial.passing

@@ -12,23 +12,23 @@ from torchprobe.codebase import Codebase
 from torchprobe.examination import Examination
 from torchprobe.model_tests import running
 from torchprobe.model_tests.patching import Patch
-from torchprobe.model_tests.running import Run
+from torchprobe.model_tests.running import PytestRun
 from torchprobe.mutation import PINNING_PREFIX
-from torchprobe.sources import Source
+from torchprobe.sources import SourceFile
 
 
 @dataclass(frozen=True)
-class Trial:
+class FixResult:
     fault: str = ""
     """Why the fix is not verified. Empty if it is."""
     passing: set[str] = field(default_factory=set)
     """The nodes that pass on the copy."""
 
 
-_tried: dict[tuple[str, Patch], tuple[object, Trial]] = {}
+_tried: dict[tuple[str, Patch], tuple[object, FixResult]] = {}
 
 
-def try_fix(examination: Examination, test: str, patch: Patch, written: Sequence[Path]) -> Trial:
+def try_fix(examination: Examination, test: str, patch: Patch, written: Sequence[Path]) -> FixResult:
     """`written` are the model's files. Pins are left out, since a fix is meant to change the values."""
     codebase = examination.codebase
     is_examined = any(source.file == patch.file for source in codebase.sources)
@@ -43,11 +43,13 @@ def try_fix(examination: Examination, test: str, patch: Patch, written: Sequence
     return _tried[test, patch][1]
 
 
-def _may_use(source: Source, file: Path) -> bool:
+def _may_use(source: SourceFile, file: Path) -> bool:
     return source.file == file or (not source.error and file.stem in sources.text_of(source.file))
 
 
-def _trial(examination: Examination, test: str, patch: Patch, ours: list[Path], theirs: list[Path]) -> Trial:
+def _trial(
+    examination: Examination, test: str, patch: Patch, ours: list[Path], theirs: list[Path]
+) -> FixResult:
     codebase, out = examination.codebase, examination.out
     with warm.scratch() as top:
         _lay_out(codebase, patch, top)
@@ -61,7 +63,7 @@ def _trial(examination: Examination, test: str, patch: Patch, ours: list[Path], 
     if not cases or any(case.outcome != "passed" for case in cases):
         file = test.partition("::")[0]
         failures = [r for r in fixed.failures if r in cases or r.node == file]
-        return Trial(
+        return FixResult(
             f"with these edits the test does not pass: {'; '.join(map(running.summary, failures[:3]))}"
         )
     mere_readings = set(_readings(examination))
@@ -75,25 +77,27 @@ def _trial(examination: Examination, test: str, patch: Patch, ours: list[Path], 
         }
         if broken := [result for result in suspects if result.node not in failed_before]:
             listed = "; ".join(f"{result.node} ({running.summary(result)})" for result in broken[:3])
-            return Trial(f"the edits break {len(broken)} of the other tests: {listed}")
-    return Trial(passing={result.node for result in fixed.results if result.outcome == "passed"})
+            return FixResult(f"the edits break {len(broken)} of the other tests: {listed}")
+    return FixResult(passing={result.node for result in fixed.results if result.outcome == "passed"})
 
 
-def _run(codebase: Codebase, folder: Path, ours: list[Path], theirs: list[Path], roots: list[Path]) -> Run:
+def _run(
+    codebase: Codebase, folder: Path, ours: list[Path], theirs: list[Path], roots: list[Path]
+) -> PytestRun:
     """Only the user's own tests get their `conftest.py`."""
     options, results = ["--runxfail", "--tb=no", "-k", f"not {PINNING_PREFIX}_"], []
     for files, more in ((ours, ["--noconftest"]), (theirs, [])):
         if files:
             results += running.run_files(codebase, folder, files, [*options, *more], roots).results
-    return Run(results)
+    return PytestRun(results)
 
 
 def _readings(examination: Examination) -> Iterator[str]:
     """The generated tests that only record how the code behaves today, and so may hold the bug itself."""
     for report in examination.reports:
-        for group in (group for verdict in report.verdicts for group in verdict.target.groups):
+        for group in (group for judged in report.judged_targets for group in judged.target.groups):
             for test in group.tests:
-                cases = [case for case in judge.rows(test) if (case.ground or test.wrong) == "unfounded"]
+                cases = [case for case in judge.rows(test) if (case.ground or test.if_wrong) == "unfounded"]
                 yield from (
                     f"{report.suite.name}::{judge.node(group, test, c)}" for c in cases if report.suite
                 )

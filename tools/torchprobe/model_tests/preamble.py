@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runbox.errors import InputError
-from torchprobe.draft import CONTRACTS
 from torchprobe.examination import Examination
+from torchprobe.schema import CONTRACTS
 from torchprobe.suite import files, render
 
 MAX_CHARACTERS = 100_000
@@ -44,7 +44,7 @@ def _loading(examination: Examination, tops: set[str], code: str, file: Path) ->
     """`tops` are the top-level modules that the code imports."""
     codebase, words = examination.codebase, set(re.findall(r"\w+", code))
     used = [report for report in examination.reports if report.source.module.partition(".")[0] in tops]
-    in_part = [r for r in used if r.source.as_script or r.survey.error or r.source.file.suffix == ".ipynb"]
+    in_part = [r for r in used if r.source.as_script or r.draft.error or r.source.file.suffix == ".ipynb"]
     if in_part:
         files.write_contracts(codebase.out, render.contracts())
     others = (tops | ({CONTRACTS} if in_part else set())) - {report.source.module for report in used}
@@ -56,7 +56,7 @@ def _loading(examination: Examination, tops: set[str], code: str, file: Path) ->
     yield from ("import pytest", "import torch", "", *paths)
     for report in used or examination.reports[:1]:
         source = replace(report.source, as_script=report in in_part)
-        names = [*report.survey.names, *source.defines] if report in in_part else []
+        names = [*report.draft.names, *source.defines] if report in in_part else []
         lines = render.imports(source, file, names, words).split("\n")
         # One that is not asked for gives only its folders.
         yield from (

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchprobe.draft import CaseResult, Place
 from torchprobe.examination import Examination
 from torchprobe.judge import Finding
-from torchprobe.model_tests import bugs, records, running, single, writing
+from torchprobe.model_tests import bugs, one_test, records, running, writing
 from torchprobe.model_tests.records import Records
-from torchprobe.model_tests.running import Run
+from torchprobe.model_tests.running import PytestRun
+from torchprobe.schema import CaseResult, Place
 
 
 @dataclass
-class Review:
+class ModelTestResults:
     files: list[Path] = field(default_factory=list)
     results: list[CaseResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -27,9 +27,9 @@ class Review:
         return bugs.definitions_at(file, [line for name, line in self.lines if name == str(file)])
 
 
-def lines_run(examination: Examination) -> Review:
+def lines_run(examination: Examination) -> ModelTestResults:
     """The files and their results alone, which costs no trial of a fix."""
-    codebase, review = examination.codebase, Review()
+    codebase, review = examination.codebase, ModelTestResults()
     for file in writing.written_for(codebase, records.load(codebase.out)) if codebase.sources else ():
         run = running.run_file(codebase, file)
         review.files.append(file)
@@ -38,23 +38,23 @@ def lines_run(examination: Examination) -> Review:
     return review
 
 
-def review(examination: Examination) -> Review:
+def review(examination: Examination) -> ModelTestResults:
     if not examination.codebase.sources:
-        return Review()
+        return ModelTestResults()
     found, kept = lines_run(examination), records.load(examination.out)
     claimed = _add_reported(examination, kept, found)
     for file in found.files:
         run = running.run_file(examination.codebase, file)
         found.findings += _unclaimed(file, run, kept, claimed | found.cured.keys())
-    for file, results, findings in single.run(examination):
+    for file, results, findings in one_test.run(examination):
         found.files.append(file)
         found.results += results
         found.findings += findings
-    found.findings = list(map(examination.codebase.addressed, found.findings))
+    found.findings = list(map(examination.codebase.with_project_path, found.findings))
     return found
 
 
-def _add_reported(examination: Examination, kept: Records, found: Review) -> set[str]:
+def _add_reported(examination: Examination, kept: Records, found: ModelTestResults) -> set[str]:
     """Gives the nodes that stand for a bug. Two reports of one line and one fix are one finding."""
     codebase, claimed = examination.codebase, set[str]()
     for bug in kept.bugs:
@@ -84,7 +84,7 @@ def _add_reported(examination: Examination, kept: Records, found: Review) -> set
     return claimed
 
 
-def _unclaimed(file: Path, run: Run, kept: Records, explained: set[str]) -> Iterator[Finding]:
+def _unclaimed(file: Path, run: PytestRun, kept: Records, explained: set[str]) -> Iterator[Finding]:
     """A failure that no bug accounts for: a regression if the test once passed, and otherwise a question."""
     failures = {running.without_case(one.node): one for one in run.failures if one.node not in explained}
     for test, failure in failures.items():

@@ -8,15 +8,15 @@ from pathlib import Path
 from runbox import warm
 from runbox.files import write_file
 from torchprobe.codebase import Codebase
-from torchprobe.draft import CaseResult, Place
 from torchprobe.examination import Examination
 from torchprobe.model_tests.preamble import with_imports
+from torchprobe.schema import CaseResult, Place
 
 SCRIPT_SECONDS = 120
 
 
 @dataclass
-class Run:
+class PytestRun:
     results: list[CaseResult] = field(default_factory=list)
     lines: Mapping[str, set[Place]] = field(default_factory=dict)
     """The project's lines that each test ran, by node."""
@@ -52,11 +52,11 @@ def run_files(
     files: Sequence[Path],
     options: Sequence[str] = ("--noconftest",),
     import_from: Sequence[Path] = (),
-) -> Run:
+) -> PytestRun:
     """`folder` holds the `files`: the suite's folder, or a copy of it."""
     code = [{"home": str(source.home), "file": str(source.file)} for source in codebase.sources]
     code += [{"home": str(file.parent), "file": str(file)} for file, _ in codebase.skipped]
-    records, output = codebase.sandbox.ask(
+    records, output = codebase.sandbox.run_program(
         "model_tests",
         [{"file": str(file)} for file in files],
         code=code,
@@ -66,7 +66,7 @@ def run_files(
         import_from=list(map(str, import_from)),
     )
     if stopped := next((record["stopped"] for record in records if "stopped" in record), None):
-        return Run(
+        return PytestRun(
             [CaseResult(file.name, "failed", "CollectionError", stopped) for file in files], output=stopped
         )
     results, lines = {}, defaultdict[str, set[Place]](set)
@@ -77,13 +77,13 @@ def run_files(
         )
         lines[node].update(Place(*line) for line in record.get("lines", ()))
     imported = [Path(file) for record in records for file in record.get("imported", ())]
-    return Run(list(results.values()), lines, imported, output.strip())
+    return PytestRun(list(results.values()), lines, imported, output.strip())
 
 
-_ran: dict[Path, tuple[object, Run]] = {}
+_ran: dict[Path, tuple[object, PytestRun]] = {}
 
 
-def run_file(codebase: Codebase, file: Path) -> Run:
+def run_file(codebase: Codebase, file: Path) -> PytestRun:
     """It runs again only when it or the code has changed."""
     state = codebase.fingerprint(file)
     if file not in _ran or _ran[file][0] != state:

@@ -12,7 +12,7 @@ from torchprobe.examination import Examination
 from torchprobe.model_tests import records, running
 from torchprobe.model_tests.preamble import with_imports
 from torchprobe.model_tests.records import Records, WrittenFile
-from torchprobe.model_tests.running import Run
+from torchprobe.model_tests.running import PytestRun
 from torchprobe.suite import files, render
 
 _SEEDING = """
@@ -26,13 +26,15 @@ def file_named(codebase: Codebase, name: str) -> Path:
     """A test file directly in the suite's folder, by its name or its path."""
     file = codebase.out / Path(name).name
     if name != file.name and Path(os.path.normpath(codebase.project / name)) != file:
-        raise InputError(f"{name} is not in {codebase.shown(codebase.out)}. Give only the file's name.")
+        raise InputError(
+            f"{name} is not in {codebase.display_path(codebase.out)}. Give only the file's name."
+        )
     if not re.fullmatch(r"test_\w{1,100}\.py", file.name):
         raise InputError(f"pytest would not find {name!r}. Name the file as in test_attention_by_hand.py.")
     return file
 
 
-def write(examination: Examination, name: str, code: str) -> Run | None:
+def write(examination: Examination, name: str, code: str) -> PytestRun | None:
     """Replaces the model's earlier file of that name. With no code it removes it, and gives None."""
     codebase = examination.codebase
     out, file = codebase.out, file_named(codebase, name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from runbox.executors.local import usable_cores
 from runbox.job import Job, Progress
 from runbox.venv import Environment
-from torchprobe.cache import Basis, digest, mark
+from torchprobe.cache import Dependencies, content_hash, digest
 from torchprobe.mutation.grades import Grade, Subject, Verdict
 from torchprobe.mutation.mutants import Mutant
 from torchprobe.mutation.trials import Trials
@@ -42,7 +42,7 @@ def units(subject: Subject) -> list[Unit]:
 
 
 def _key(unit: Unit, subject: Subject) -> object:
-    suites = [(file.name, mark(file)) for file in unit.suite]
+    suites = [(file.name, content_hash(file)) for file in unit.suite]
     sources = digest({str(mutant.file): mutant.source for mutant in unit.mutants})
     edits = [(str(m.file), m.start, m.end, m.replacement) for m in unit.mutants]
     return "mutants", suites, sources, edits, subject.in_order
@@ -109,5 +109,5 @@ def tried(
             )
             if cache and sure and not remarks:
                 ended = [(verdicts[mutant], deciders.get(mutant)) for mutant in unit.mutants]
-                cache.put(_key(unit, subject), ended, Basis(started, unit.read))
+                cache.put(_key(unit, subject), ended, Dependencies(started, unit.read))
     return Grade(verdicts, len(mutants), tests, list(dict.fromkeys(notes)), deciders)

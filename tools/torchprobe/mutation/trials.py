@@ -16,10 +16,10 @@ from runbox import warm
 from runbox.files import write_file
 from runbox.job import Job
 from runbox.venv import Environment
-from torchprobe.draft import contracts_beside
 from torchprobe.mutation.grades import PINNING_PREFIX, Subject, Verdict
 from torchprobe.mutation.log import Log, Survey, read_log
 from torchprobe.mutation.mutants import Mutant
+from torchprobe.schema import contracts_beside
 
 _RUNNER = Path(__file__).parent / "mutant_runner"
 # With torchprobe itself listed, these calls get the worker that test-architect has already started.

@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from torchprobe.draft import Group, Test
-from torchprobe.judge import Verdict
+from torchprobe.judge import JudgedTarget
+from torchprobe.schema import Group, Test
 
 WIDTH = 88
 MAX_NAMED = 8
@@ -53,11 +53,11 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def _passing(verdict: Verdict, group: Group) -> list[Test]:
-    failing = {test.partition("[")[0] for finding in verdict.findings for test in finding.tests}
+def _passing(judged: JudgedTarget, group: Group) -> list[Test]:
+    failing = {test.partition("[")[0] for finding in judged.findings for test in finding.tests}
     # Where a bug is reported for another target, we cannot tell which of this one's tests it breaks.
-    unsure = verdict.has_bug and all(finding.severity != "bug" for finding in verdict.findings)
-    failing |= {test.partition("[")[0] for test in verdict.warned}
+    unsure = judged.has_bug and all(finding.severity != "bug" for finding in judged.findings)
+    failing |= {test.partition("[")[0] for test in judged.warned}
     return [test for test in group.tests if not unsure and f"{group.name}::{test.name}" not in failing]
 
 
@@ -72,10 +72,10 @@ def _traits(tests: Sequence[Test]) -> list[str]:
     ]
 
 
-def _account(verdict: Verdict) -> str:
-    target, by_method = verdict.target, dict[str, list[Test]]()
+def _account(judged: JudgedTarget) -> str:
+    target, by_method = judged.target, dict[str, list[Test]]()
     for group in target.groups:
-        by_method.setdefault(group.method, []).extend(_passing(verdict, group))
+        by_method.setdefault(group.method, []).extend(_passing(judged, group))
     parts = target.groups[0].parts
     kind = {"autograd": "autograd Function", "object": "plain class", "factory": "module factory"}.get(
         target.kind, target.kind
@@ -87,35 +87,37 @@ def _account(verdict: Verdict) -> str:
             sentences.append(f"{f'`{method[1:]}`' if method else 'It'} {_listed(traits)}.")
     if not parts and sentences[1:] and sentences[1].startswith("It "):
         sentences[:2] = [f"{target.name} {sentences[1].removeprefix('It ')}"]
-    if bugs := [f.tests[0].partition("[")[0] for f in verdict.findings if f.severity == "bug" and f.tests]:
+    if bugs := [f.tests[0].partition("[")[0] for f in judged.findings if f.severity == "bug" and f.tests]:
         sentences.append(f"It had a bug when this was written: see {_listed(bugs)}.")
     return " ".join(sentences)
 
 
-def _strategy(verdicts: Sequence[Verdict], untested: Sequence[str]) -> Iterator[str]:
-    names = [verdict.target.name for verdict in verdicts]
-    held = {part for verdict in verdicts for part in verdict.target.groups[0].parts}
+def _strategy(judged_targets: Sequence[JudgedTarget], untested: Sequence[str]) -> Iterator[str]:
+    names = [judged.target.name for judged in judged_targets]
+    held = {part for judged in judged_targets for part in judged.target.groups[0].parts}
     if inner := [name for name in names if name in held]:
         yield f"Parts are tested alone and in their models, so look first at a failure in {_listed(inner)}."
     referenced, pinned = [], []
-    for verdict in verdicts:
-        tests = [test for group in verdict.target.groups for test in group.tests]
+    for judged in judged_targets:
+        tests = [test for group in judged.target.groups for test in group.tests]
         if any(test.contract.startswith(_REFERENCES) for test in tests):
-            referenced.append(verdict.target.name)
+            referenced.append(judged.target.name)
         elif any(test.pinned for test in tests):
-            pinned.append(verdict.target.name)
+            pinned.append(judged.target.name)
     if referenced:
         yield f"A formula written apart from the code checks the results of {_listed(referenced)}."
     if pinned:
         yield f"No formula is known for {_listed(pinned)}, so a hand-worked value would add most there."
-    if any(test.pinned for verdict in verdicts for group in verdict.target.groups for test in group.tests):
+    if any(
+        test.pinned for judged in judged_targets for group in judged.target.groups for test in group.tests
+    ):
         yield (
             "Contracts named pinned_* hold checksums of today's results. They notice a change, and prove "
             "nothing right. Run test-architect with --update to accept one."
         )
-    if any(verdict.warned for verdict in verdicts):
+    if any(judged.warned for judged in judged_targets):
         yield "`xfail` marks something that may be intended, and asks the question."
-    methods = [f"{verdict.target.name}.{name}" for verdict in verdicts for name in verdict.not_run]
+    methods = [f"{judged.target.name}.{name}" for judged in judged_targets for name in judged.not_run]
     if missing := [*untested, *methods]:
         yield f"Nothing here runs {_listed(missing)}."
 
@@ -135,14 +137,14 @@ def _section(title: str, points: Sequence[str]) -> str:
     return "\n".join([title, *bullets])
 
 
-def docstring(file_name: str, shared_name: str, verdicts: Sequence[Verdict]) -> str:
-    tested = [verdict for verdict in verdicts if verdict.target.groups]
-    untested = [verdict.target.name for verdict in verdicts if not verdict.target.groups]
+def docstring(file_name: str, shared_name: str, judged_targets: Sequence[JudgedTarget]) -> str:
+    tested = [judged for judged in judged_targets if judged.target.groups]
+    untested = [judged.target.name for judged in judged_targets if not judged.target.groups]
     how = f"Each class is one small example, and the contracts of {shared_name} that it must keep."
     title = re.sub(r"[^\w. -]", "_", file_name)
     sections = [
         f"Tests for {title}.",
-        _section("Analysis", [_account(verdict) for verdict in tested]),
+        _section("Analysis", [_account(judged) for judged in tested]),
         _section("Strategy", [how, *_strategy(tested, untested)]),
     ]
     return '"""' + "\n\n".join(sections) + '\n"""'

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from runbox.syntax import parse_python
-from torchprobe.draft import Group, Test
 from torchprobe.judge import node
+from torchprobe.schema import Group, Test
 
 _VARIANTS = "variants"
 _USES_VARIANTS = rf", {_VARIANTS}(?=[,)])"
@@ -57,13 +57,13 @@ def _varied(rows: str) -> str:
     return "_and_".join(re.sub(r"\W", "", name) for name in list(dict.fromkeys(names))[:3])
 
 
-def _settings(harness: str) -> str:
+def _settings(example_source: str) -> str:
     """The source of the dict that an example's `settings` gives."""
-    statement = parse_python(harness).body[0]
+    statement = parse_python(example_source).body[0]
     call = statement.value if isinstance(statement, ast.Expr) else None
     for word in call.keywords if isinstance(call, ast.Call) else ():
         if word.arg == "settings" and isinstance(word.value, ast.Lambda):
-            return ast.get_source_segment(harness, word.value.body) or ""
+            return ast.get_source_segment(example_source, word.value.body) or ""
     return ""
 
 
@@ -164,7 +164,7 @@ def written(groups: Sequence[Group], warned: Mapping[str, str], taken: Collectio
     """`warned` gives the question for each test that is expected to fail. `taken` are the source's names."""
     seen = dict.fromkeys(case.source for group in groups for test in group.tests for case in test.cases)
     order = {source: index for index, source in enumerate(seen)}
-    classes = [_Class(g, g.harness, _rows(g, warned, order)) for g in groups]
+    classes = [_Class(g, g.example_source, _rows(g, warned, order)) for g in groups]
     top = _Top(taken)
     _share_settings(classes, top)
     _share_rows(classes, top)

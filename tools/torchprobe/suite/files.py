@@ -15,8 +15,8 @@ from typing import NamedTuple
 from runbox.errors import InputError
 from runbox.files import write_file
 from runbox.text import read_text
-from torchprobe.draft import CONTRACTS
-from torchprobe.sources import Source
+from torchprobe.schema import CONTRACTS
+from torchprobe.sources import SourceFile
 
 VERSION = 2
 BY_A_MODEL = "# Written by a model, through test-architect. Once you edit it, no model replaces it.\n"
@@ -43,34 +43,37 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
-def _identity(source: Source) -> str:
+def _identity(source: SourceFile) -> str:
     return digest(f"{source.module}::{source.only}")[:6]
 
 
-def _address(source: Source, out: Path) -> str:
+def _address(source: SourceFile, out: Path) -> str:
     address = "::".join(filter(None, (os.path.relpath(source.file, out), source.only)))
     return address if address.isprintable() else ""
 
 
-def _is_for(source: Source, out: Path, stamp: Stamp) -> bool:
+def _is_for(source: SourceFile, out: Path, stamp: Stamp) -> bool:
     """By its path, or by its module's name once the code has moved."""
     if stamp.source and (out / stamp.source.partition("::")[0]).exists():
         return stamp.source == _address(source, out)
     return stamp.identity == _identity(source)
 
 
-def stems(sources: Sequence[Source], out: Path | None = None) -> dict[Source, str]:
+def suite_names(sources: Sequence[SourceFile], out: Path | None = None) -> dict[SourceFile, str]:
     """The name of each source's suite, with its folder's name where two files are called the same.
 
     A suite that stands in `out` keeps its name, whichever files are examined with it.
     """
 
-    def stem(source: Source, depth: int) -> str:
+    def suite_name(source: SourceFile, depth: int) -> str:
         parts = [part for part in source.file.with_suffix("").parts if part != "__init__"][-depth:]
         return "test_" + re.sub(r"\W+", "_", "_".join([*parts, source.only or ""])).strip("_").lower()
 
-    uses = Counter(stem(source, depth) for source in sources for depth in range(1, 5))
-    usual = {s: next((stem(s, d) for d in range(1, 5) if uses[stem(s, d)] == 1), stem(s, 9)) for s in sources}
+    uses = Counter(suite_name(source, depth) for source in sources for depth in range(1, 5))
+    usual = {
+        s: next((suite_name(s, d) for d in range(1, 5) if uses[suite_name(s, d)] == 1), suite_name(s, 9))
+        for s in sources
+    }
     if out is None:
         return usual
     standing: dict[str, str] = {}
@@ -82,10 +85,10 @@ def stems(sources: Sequence[Source], out: Path | None = None) -> dict[Source, st
     }
 
 
-def _candidates(out: Path, stem: str) -> Iterator[Path]:
-    yield out / f"{stem}.py"
-    yield out / f"{stem}_generated.py"
-    yield from (out / f"{stem}_generated_{number}.py" for number in itertools.count(2))
+def _candidates(out: Path, suite_name: str) -> Iterator[Path]:
+    yield out / f"{suite_name}.py"
+    yield out / f"{suite_name}_generated.py"
+    yield from (out / f"{suite_name}_generated_{number}.py" for number in itertools.count(2))
 
 
 def stamp_of(file: Path) -> Stamp | None:
@@ -114,26 +117,28 @@ def stamped(out: Path) -> dict[Path, Stamp]:
     return found
 
 
-def added(out: Path, stem: str) -> Path:
+def added(out: Path, suite_name: str) -> Path:
     """Where the tests of `add_test` are kept."""
-    return out / f"{stem}_added.py"
+    return out / f"{suite_name}_added.py"
 
 
-def generated(source: Source, out: Path, stem: str) -> list[Path]:
+def generated(source: SourceFile, out: Path, suite_name: str) -> list[Path]:
     """The suites that were written for a source, edited or not, the newest last."""
     stamps = {
-        file: stamp_of(file) for file in sorted(out.glob(f"{stem}*.py"), key=lambda f: (len(f.name), f))
+        file: stamp_of(file) for file in sorted(out.glob(f"{suite_name}*.py"), key=lambda f: (len(f.name), f))
     }
     return [file for file, stamp in stamps.items() if stamp and _is_for(source, out, stamp)]
 
 
-def write(source: Source, out: Path, stem: str, text: str, draft: str = "") -> tuple[Path, list[Path]]:
+def write(
+    source: SourceFile, out: Path, suite_name: str, text: str, draft: str = ""
+) -> tuple[Path, list[Path]]:
     """Where the suite stands, and the edited suites of the same source that were kept."""
     address = json.dumps(_address(source, out), ensure_ascii=False)
     origin = f"# Draft {draft or digest(text)} for {address}.\n"
     stamped = _stamped(_identity(source), text, origin)
-    file, edited = _write(out, stem, stamped, text, partial(_is_for, source, out))
-    suites = generated(source, out, stem)
+    file, edited = _write(out, suite_name, stamped, text, partial(_is_for, source, out))
+    suites = generated(source, out, suite_name)
     for later in suites[suites.index(file) + 1 :] if file in suites else ():  # an earlier one fits again
         if (stamp := stamp_of(later)) and not stamp.is_edited:
             later.unlink()
@@ -151,10 +156,10 @@ def _stamped(identity: str, text: str, origin: str = "") -> str:
 
 
 def _write(
-    out: Path, stem: str, stamped: str, text: str, is_ours: Callable[[Stamp], bool]
+    out: Path, suite_name: str, stamped: str, text: str, is_ours: Callable[[Stamp], bool]
 ) -> tuple[Path, list[Path]]:
     edited = []
-    for file in _candidates(out, stem):
+    for file in _candidates(out, suite_name):
         if os.path.lexists(file):
             if not ((stamp := stamp_of(file)) and is_ours(stamp)):
                 continue

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from runbox.files import write_file
 from runbox.syntax import parse_python
-from torchprobe.draft import CONTRACTS, UNDER_TEST, Survey, Target
-from torchprobe.judge import Verdict
-from torchprobe.sources import Source
+from torchprobe.judge import JudgedTarget
+from torchprobe.schema import CONTRACTS, UNDER_TEST, FileDraft, Target
+from torchprobe.sources import SourceFile
 from torchprobe.suite import analysis, classes
 from torchprobe.suite.analysis import WIDTH
 
@@ -80,7 +80,7 @@ def location(path: Path, suite: Path) -> str:
 
 
 def imports(
-    source: Source, suite: Path, names: Iterable[str], used: set[str], shared: Path | None = None
+    source: SourceFile, suite: Path, names: Iterable[str], used: set[str], shared: Path | None = None
 ) -> str:
     """The top of a test file.
 
@@ -139,25 +139,25 @@ def imports(
 
 
 def _tests(
-    source: Source, survey: Survey, targets: Sequence[Target], shared: Path, warned: Mapping[str, str]
+    source: SourceFile, draft: FileDraft, targets: Sequence[Target], shared: Path, warned: Mapping[str, str]
 ) -> str:
-    text = classes.written([group for target in targets for group in target.groups], warned, survey.names)
-    return f"{imports(source, shared, survey.names, _names(text), shared)}\n\n\n{text}\n"
+    text = classes.written([group for target in targets for group in target.groups], warned, draft.names)
+    return f"{imports(source, shared, draft.names, _names(text), shared)}\n\n\n{text}\n"
 
 
-def suite(source: Source, survey: Survey, verdicts: Sequence[Verdict], shared: Path) -> str:
+def suite(source: SourceFile, draft: FileDraft, judged_targets: Sequence[JudgedTarget], shared: Path) -> str:
     """A test file that stands beside the contracts in `shared`."""
-    warned = {node: question for verdict in verdicts for node, question in verdict.warned.items()}
-    tests = _tests(source, survey, [verdict.target for verdict in verdicts], shared, warned)
-    return f"{analysis.docstring(source.file.name, shared.name, verdicts)}\n\n{tests}"
+    warned = {node: question for judged in judged_targets for node, question in judged.warned.items()}
+    tests = _tests(source, draft, [judged.target for judged in judged_targets], shared, warned)
+    return f"{analysis.docstring(source.file.name, shared.name, judged_targets)}\n\n{tests}"
 
 
-def draft(source: Source, survey: Survey, file: Path) -> None:
+def write_draft(source: SourceFile, draft: FileDraft, file: Path) -> None:
     """Write every drafted test, with the contracts beside them, to be run once."""
     shared = file.with_name(f"{CONTRACTS}.py")
     if not shared.exists():
         write_file(shared, contracts())
-    write_file(file, _tests(source, survey, survey.targets, shared, {}))
+    write_file(file, _tests(source, draft, draft.targets, shared, {}))
 
 
 def _wrapped_docstring(match: re.Match[str]) -> str:

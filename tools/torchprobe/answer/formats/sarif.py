@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from torchprobe.answer.answer import Answer
-from torchprobe.draft import Place
 from torchprobe.judge import Finding
+from torchprobe.schema import Place
 from torchprobe.suite.files import digest
 
 SUFFIX = ".sarif"
@@ -24,7 +24,12 @@ def render(answer: Answer) -> str:
     ]
     results += [
         _entry(
-            answer, _CHANGED, "error", change.message, change.place, digest(answer.shown(change.place.file))
+            answer,
+            _CHANGED,
+            "error",
+            change.message,
+            change.place,
+            digest(answer.display_path(change.place.file)),
         )
         for change in answer.examination.changes
     ]
@@ -47,7 +52,7 @@ def _result(answer: Answer, finding: Finding) -> dict[str, Any]:
 
 
 def _entry(answer: Answer, rule: str, level: str, text: str, place: Place, identity: str) -> dict[str, Any]:
-    shown = Path(answer.shown(place.file))
+    shown = Path(answer.display_path(place.file))
     uri = shown.as_uri() if shown.is_absolute() else quote(bytes(shown))
     location = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(place.line, 1)}}
     # In a message, brackets make a link and braces a placeholder.

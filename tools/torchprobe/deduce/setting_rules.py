@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from torchprobe.deduce import usage
-from torchprobe.deduce.code import Code, snake
+from torchprobe.deduce.code import TargetCode, snake
 
 _COUNT = r"(n|num|no|nb|number_of)_?"
 _WIDTH = r"(dims?|size|channels?|chans?|chns?|ch|c|features?|feats?|planes?|width|units|filters|nc)"
@@ -42,7 +42,7 @@ EPSILON = r"(\w+_)?(eps|epsilon)"
 
 
 @dataclass(frozen=True)
-class Row:
+class NameRule:
     pattern: str
     values: tuple[str, ...]
     sized: bool = False
@@ -50,135 +50,139 @@ class Row:
     width: bool = False
 
 
-def _row(pattern: str, values: str, sized: bool = False, width: bool = False) -> Row:
-    return Row(pattern, tuple(values.split(" | ")), sized, width)
+def _rule(pattern: str, values: str, sized: bool = False, width: bool = False) -> NameRule:
+    return NameRule(pattern, tuple(values.split(" | ")), sized, width)
 
 
 # The first row that matches wins. `W` stands for the model's width.
-_TABLE = (
-    _row(
+_RULES = (
+    _rule(
         r"((\w+_)?(use|with)|is|has|add|apply|return|do|enable|learn|no)_\w+|bias|affine|training|causal",
         "False | True",
     ),
-    _row(r"spatial_dims?|dimensions|ndims?|n_?dims?|num_spatial_dims|conv_dim", "2 | 3 | 1"),
-    _row(KEY_HEADS, "2 | 1", sized=True),
-    _row(
+    _rule(r"spatial_dims?|dimensions|ndims?|n_?dims?|num_spatial_dims|conv_dim", "2 | 3 | 1"),
+    _rule(KEY_HEADS, "2 | 1", sized=True),
+    _rule(
         r"(head|qk|kv|k|v|key|value)_?(dim|size|channels)|dim_(per_)?head|d_(head|k|v|kv)|\w+_head_dim",
         "6 | 8 | 16 | 32",
         True,
     ),
-    _row(HEADS, "2 | 4 | 1", sized=True),
-    _row(r"(\w+_)?groups?(_size|_num)?|cardinality", "2 | 1 | 4", sized=True),
-    _row(DROPOUT + r"|p|prob", "0.25 | 0.0"),
-    _row(r"(layer|block)_?(idx|index|id|number)|index|idx|\w*offset|start(_\w+)?|shift(_size)?", "1 | 0"),
-    _row(r"(pad|padding|blank|bos|sos|eos|unk|mask)_?(token_)?(idx|id|index|value|token)|pad_token", "0 | 1"),
-    _row(r"ignore_(index|label|idx)", "-100"),
-    _row(LAYERS, "2 | 1 | 3 | [1, 1]", sized=True),
-    _row(
+    _rule(HEADS, "2 | 4 | 1", sized=True),
+    _rule(r"(\w+_)?groups?(_size|_num)?|cardinality", "2 | 1 | 4", sized=True),
+    _rule(DROPOUT + r"|p|prob", "0.25 | 0.0"),
+    _rule(r"(layer|block)_?(idx|index|id|number)|index|idx|\w*offset|start(_\w+)?|shift(_size)?", "1 | 0"),
+    _rule(
+        r"(pad|padding|blank|bos|sos|eos|unk|mask)_?(token_)?(idx|id|index|value|token)|pad_token", "0 | 1"
+    ),
+    _rule(r"ignore_(index|label|idx)", "-100"),
+    _rule(LAYERS, "2 | 1 | 3 | [1, 1]", sized=True),
+    _rule(
         r"layers|depths|blocks|num_blocks_\w+",
         "2 | [1, 1, 1, 1] | [12, 16, 10] | [torch.nn.Linear(W, W)] | [1, 1]",
     ),
-    _row(
+    _rule(
         r"\w*(kernel|filter)_(sizes|widths|list)|kernels|\w*scales|pool_sizes", "[3, 5] | [1, 2] | [3, 3, 3]"
     ),
-    _row(r"dilations|\w*_rates|rates|strides|\w+_mults|\w+_multipliers", "[1, 2] | [1, 1] | [1, 2, 4]"),
-    _row(
+    _rule(r"dilations|\w*_rates|rates|strides|\w+_mults|\w+_multipliers", "[1, 2] | [1, 1] | [1, 2, 4]"),
+    _rule(
         r"upsample_kernel_size|(patch|window|pool|chunk|tile|segment|win)_?(size|len|length)?",
         "2 | 4 | (2, 2) | 3",
         True,
     ),
-    _row(r"\w*kernel(_?size|_width)?|k_?size|ks|filter_(size|length)|d_conv", "3 | (3, 3) | 1 | 2"),
-    _row(r"\w*stride|dilation(_rate)?|halo(_size)?|radius", "1 | 2 | (1, 1)"),
-    _row(r"pad(ding)?", "1 | 0 | (1, 1)"),
-    _row(r"block_size", "20 | 2 | 4 | 16", sized=True),
-    _row(MAX_LENGTH, "20 | 32 | 64", sized=True),
-    _row(
+    _rule(r"\w*kernel(_?size|_width)?|k_?size|ks|filter_(size|length)|d_conv", "3 | (3, 3) | 1 | 2"),
+    _rule(r"\w*stride|dilation(_rate)?|halo(_size)?|radius", "1 | 2 | (1, 1)"),
+    _rule(r"pad(ding)?", "1 | 0 | (1, 1)"),
+    _rule(r"block_size", "20 | 2 | 4 | 16", sized=True),
+    _rule(MAX_LENGTH, "20 | 32 | 64", sized=True),
+    _rule(
         r"(\w+_)?(seq|sequence)_?(len|length|size)|length|(num_|n_)?(time)?steps|T|(num|n)_(patches|frames)",
         "7 | 16",
         True,
     ),
-    _row(
+    _rule(
         r"(img|image|fmap|spatial|grid|feature_map)_?(size|shape|res\w*)|\w*resolution|height",
         "8 | 16 | (8, 8) | 32 | (8, 8, 8)",
         True,
     ),
-    _row(VOCABULARY, "23 | 32", sized=True),
-    _row(CLASSES, "5 | 2", sized=True),
-    _row(
+    _rule(VOCABULARY, "23 | 32", sized=True),
+    _rule(CLASSES, "5 | 2", sized=True),
+    _rule(
         r"(top_?)?k|\w*_top_?k|\w*(factor|mult|multiplier|expansion|expand|ratio|reduction|upscale)|r",
         "2 | 1 | 4 | 0.5",
     ),
-    _row(r"(lora_)?rank|lora_r|(max_)?batch_size", "3 | 4", sized=True),
-    _row(EPSILON, "1e-5"),
-    _row(r"lr|learning_rate", "0.1"),
-    _row(r"betas", "(0.9, 0.99) | torch.linspace(0.01, 0.2, 10)"),
-    _row(
+    _rule(r"(lora_)?rank|lora_r|(max_)?batch_size", "3 | 4", sized=True),
+    _rule(EPSILON, "1e-5"),
+    _rule(r"lr|learning_rate", "0.1"),
+    _rule(r"betas", "(0.9, 0.99) | torch.linspace(0.01, 0.2, 10)"),
+    _rule(
         r"temp(erature)?|tau|margin|\w*(alpha|beta|lambd?a?_?|lam|coeff?|scale|sigma|std|delta"
         r"|thresh(old)?)\d?",
         "0.7 | 2 | 1",
     ),
-    _row(r"gamma|discount|momentum|decay|\w+_decay|keep_prob", "0.9 | 2.0"),
-    _row(
+    _rule(r"gamma|discount|momentum|decay|\w+_decay|keep_prob", "0.9 | 2.0"),
+    _rule(
         r"\w*smooth\w*|init_\w+|\w+_init|clip\w*|\w+_weight|\w+_(prob|rate|frac|fraction)|q|quantile",
         "0.2 | 1",
     ),
-    _row(r"theta|base|max_period", "100.0 | torch.nn.Linear(W, W)"),
-    _row(r"min(_\w+)?|low(er)?", "0.1 | 1"),
-    _row(r"max(_\w+)?|high|upper", "4 | 0.9"),
-    _row(r"(\w+_)?device", '"cpu"'),
-    _row(r"(\w+_)?dataset|data_source", "tagged() | torch.arange(23)"),
-    _row(r"dtype", "torch.float32"),
-    _row(r"axis|\w+_axis|dim\d", "-1 | 1"),
-    _row(
+    _rule(r"theta|base|max_period", "100.0 | torch.nn.Linear(W, W)"),
+    _rule(r"min(_\w+)?|low(er)?", "0.1 | 1"),
+    _rule(r"max(_\w+)?|high|upper", "4 | 0.9"),
+    _rule(r"(\w+_)?device", '"cpu"'),
+    _rule(r"(\w+_)?dataset|data_source", "tagged() | torch.arange(23)"),
+    _rule(r"dtype", "torch.float32"),
+    _rule(r"axis|\w+_axis|dim\d", "-1 | 1"),
+    _rule(
         r"(\w+_)?(act|activation|nonlinearity|nonlin|acti)(_(fn|func|function|layer|name|type|cls))?",
         '"relu" | torch.nn.ReLU() | torch.nn.ReLU | "gelu"',
     ),
-    _row(
+    _rule(
         r"norm(_(layer|name|type|fn|cls))?",
         '"batch" | torch.nn.LayerNorm | torch.nn.BatchNorm2d | None | "instance"',
     ),
-    _row(r"encoder_layer", "torch.nn.TransformerEncoderLayer(W, 2, 16, batch_first=True)"),
-    _row(r"decoder_layer", "torch.nn.TransformerDecoderLayer(W, 2, 16, batch_first=True)"),
-    _row(r"(\w+_)?(loss|criterion|loss_fn|loss_func\w*)", "torch.nn.MSELoss() | torch.nn.CrossEntropyLoss()"),
-    _row(r"(\w+_)?(bn|batch_?norm)", "torch.nn.BatchNorm2d(W) | False"),
-    _row(r"(?!(d|n|num)_)(\w+_)?conv", "torch.nn.Conv2d(W, W, 3, padding=1) | False"),
-    _row(r"(?!(d|dim|n|num)_)(\w+_)?embedding", "torch.nn.Embedding(23, W) | W"),
-    _row(
+    _rule(r"encoder_layer", "torch.nn.TransformerEncoderLayer(W, 2, 16, batch_first=True)"),
+    _rule(r"decoder_layer", "torch.nn.TransformerDecoderLayer(W, 2, 16, batch_first=True)"),
+    _rule(
+        r"(\w+_)?(loss|criterion|loss_fn|loss_func\w*)", "torch.nn.MSELoss() | torch.nn.CrossEntropyLoss()"
+    ),
+    _rule(r"(\w+_)?(bn|batch_?norm)", "torch.nn.BatchNorm2d(W) | False"),
+    _rule(r"(?!(d|n|num)_)(\w+_)?conv", "torch.nn.Conv2d(W, W, 3, padding=1) | False"),
+    _rule(r"(?!(d|dim|n|num)_)(\w+_)?embedding", "torch.nn.Embedding(23, W) | W"),
+    _rule(
         r"critic|discriminator|disc|net_?d|D",
         "torch.nn.Sequential(torch.nn.Linear(W, 4), torch.nn.Tanh(), torch.nn.Linear(4, 1))",
     ),
-    _row(
+    _rule(
         r"(?!(d|dim|n|num)_)(\w+_)?(fn|func|function|module|model|net|network|layer|block|sublayer"
         r"|backbone|encoder|decoder|linear|branch)"
         r"|teacher|student|online|attn|attention|ffn?|feed_forward|mlp|f|g|body|wrapped",
         "torch.nn.Linear(W, W) | torch.nn.Conv2d(W, W, 1) | torch.nn.Identity() | torch.nn.Identity",
     ),
-    _row(r"modules|experts|branches|fns|transforms|flows", "[torch.nn.Linear(W, W), torch.nn.Linear(W, W)]"),
-    _row(r"(normalized|input|in)_shape", "W | (W,) | (4, 8, 8)", width=True),
-    _row(r"\w*shape|(output|out|target)_sizes", "(4, 6) | 4 | (6,) | (4, 6, 8)"),
-    _row(
+    _rule(r"modules|experts|branches|fns|transforms|flows", "[torch.nn.Linear(W, W), torch.nn.Linear(W, W)]"),
+    _rule(r"(normalized|input|in)_shape", "W | (W,) | (4, 8, 8)", width=True),
+    _rule(r"\w*shape|(output|out|target)_sizes", "(4, 6) | 4 | (6,) | (4, 6, 8)"),
+    _rule(
         r"\w*(_dims|_sizes|_list|_widths)|dims|sizes|widths|hiddens", "[12, 16, 10] | W | [16, 16] | [4, 8]"
     ),
-    _row(r"mean|mu", "0.5 | [0.4, 0.5, 0.6]"),
-    _row(r"(class_|pos_)?weights?", "torch.linspace(0.5, 1.5, 5) | 0.7 | None"),
-    _row(r"\w*matrix", "1 - torch.eye(5)"),
-    _row(OUT_WIDTH + "|planes", "10 | 16 | 4 | (4, 4)", True, True),
-    _row(r"(in|input|img|image)_?(channels?|chans?|chns?|ch|c|planes?|nc)|c_?in", "4 | 16 | 3", True, True),
-    _row(IN_WIDTH, "8 | 16 | (8, 8)", True, True),
-    _row(r"hidden_size|hidden_dim|num_hiddens", "16 | 12 | 32", True, True),
-    _row(r"\w*(hidden|hid|inner|intermediate|mlp|ffn?|feedforward|mid)\w*", "14 | 16", True, True),
-    _row(
+    _rule(r"mean|mu", "0.5 | [0.4, 0.5, 0.6]"),
+    _rule(r"(class_|pos_)?weights?", "torch.linspace(0.5, 1.5, 5) | 0.7 | None"),
+    _rule(r"\w*matrix", "1 - torch.eye(5)"),
+    _rule(OUT_WIDTH + "|planes", "10 | 16 | 4 | (4, 4)", True, True),
+    _rule(r"(in|input|img|image)_?(channels?|chans?|chns?|ch|c|planes?|nc)|c_?in", "4 | 16 | 3", True, True),
+    _rule(IN_WIDTH, "8 | 16 | (8, 8)", True, True),
+    _rule(r"hidden_size|hidden_dim|num_hiddens", "16 | 12 | 32", True, True),
+    _rule(r"\w*(hidden|hid|inner|intermediate|mlp|ffn?|feedforward|mid)\w*", "14 | 16", True, True),
+    _rule(
         r"\w*(latent|cond|context|style|time|bottleneck|state|z)_?(emb_)?" + _WIDTH, "6 | 12 | 16", True, True
     ),
-    _row(
+    _rule(
         rf"(\w+_)?{_WIDTH}\d?|{MODEL_WIDTH}|(dim|d)_\w+|\w*(embd?|embed|feat|dim|chan)\w*|nf|ngf|ndf",
         "W | 16 | 4 | 32 | 1 | [4, 8]",
         True,
         True,
     ),
-    _row(rf"{_COUNT}\w+|\w+_(num|count)|n|m", "4 | 2 | 1", sized=True),
-    _row(WHOLE_RUN, "20"),
-    _row(WARM_UP, "5"),
+    _rule(rf"{_COUNT}\w+|\w+_(num|count)|n|m", "4 | 2 | 1", sized=True),
+    _rule(WHOLE_RUN, "20"),
+    _rule(WARM_UP, "5"),
 )
 _BY_TYPE = {
     "bool": ("False", "True"),
@@ -212,9 +216,9 @@ _ANNOTATED = (
 
 
 @cache
-def row_for(name: str) -> Row | None:
+def rule_for(name: str) -> NameRule | None:
     return next(
-        (r for r in _TABLE if re.fullmatch(r.pattern, name) or re.fullmatch(r.pattern, snake(name))), None
+        (r for r in _RULES if re.fullmatch(r.pattern, name) or re.fullmatch(r.pattern, snake(name))), None
     )
 
 
@@ -247,7 +251,7 @@ def type_of(source: str) -> str:
     return next((kind for kind, pattern in kinds.items() if re.fullmatch(pattern, source)), "")
 
 
-def choices(code: Code, parameter: inspect.Parameter) -> list[str]:
+def choices(code: TargetCode, parameter: inspect.Parameter) -> list[str]:
     """The strings that an argument is annotated with or compared to."""
     found = (
         re.findall(r"['\"]([\w.+-]+)['\"]", annotation_text(parameter))
@@ -262,7 +266,7 @@ def _has_value(parameter: inspect.Parameter) -> bool:
     return parameter.default is not parameter.empty and parameter.default is not None
 
 
-def _as_used(code: Code, parameter: inspect.Parameter, annotated: str) -> list[str]:
+def _as_used(code: TargetCode, parameter: inspect.Parameter, annotated: str) -> list[str]:
     """Values of the type that the code's own use of an argument shows it to have."""
     use = usage.of(code, parameter.name)
     if annotated in ("bool", "int", "float", "str", "sequence") or _has_value(parameter):
@@ -273,21 +277,21 @@ def _as_used(code: Code, parameter: inspect.Parameter, annotated: str) -> list[s
         return [
             f"stand_in({', '.join([*kind, *values])})" for kind in [[repr(k)] for k in use.classes] or [[]]
         ]
-    row = row_for(parameter.name)
-    if row and use.kind == "tensor" and not use.methods:
+    rule = rule_for(parameter.name)
+    if rule and use.kind == "tensor" and not use.methods:
         return []  # A device has a `type` too, and much has a `shape`.
-    if row and any(type_of(value) == use.kind for value in row.values):
-        return [value for value in row.values if type_of(value) == use.kind]
+    if rule and any(type_of(value) == use.kind for value in rule.values):
+        return [value for value in rule.values if type_of(value) == use.kind]
     return list(_BY_TYPE.get(use.kind, ()))
 
 
-def is_a_shot_in_the_dark(code: Code, parameter: inspect.Parameter) -> bool:
+def is_unexplained(code: TargetCode, parameter: inspect.Parameter) -> bool:
     """Whether neither its name, its annotation, its default nor its use says what an argument is."""
-    told = row_for(parameter.name) or annotated_type(parameter) or choices(code, parameter)
+    told = rule_for(parameter.name) or annotated_type(parameter) or choices(code, parameter)
     return not (told or usage.of(code, parameter.name).kind or _has_value(parameter))
 
 
-def knows_better(code: Code, parameter: inspect.Parameter, theirs: str, ours: str) -> bool:
+def prefers_project_value(code: TargetCode, parameter: inspect.Parameter, theirs: str, ours: str) -> bool:
     """Whether the project's own value goes before our guess: where we can only guess what sort it is."""
     kinds = [type_of(text).replace("float", "int") for text in (theirs, ours)]
     is_small = all(int(number) <= 64 for number in re.findall(r"(?<![\w.])\d+(?![\w.])", theirs))
@@ -301,19 +305,17 @@ def knows_better(code: Code, parameter: inspect.Parameter, theirs: str, ours: st
         or annotated_type(parameter)
     ):
         return False
-    return is_a_shot_in_the_dark(code, parameter) or (
-        kinds[0] != kinds[1] and kinds[1] in ("int", "sequence")
-    )
+    return is_unexplained(code, parameter) or (kinds[0] != kinds[1] and kinds[1] in ("int", "sequence"))
 
 
-def candidates(code: Code, parameter: inspect.Parameter, width: int = 12) -> list[str]:
+def candidates(code: TargetCode, parameter: inspect.Parameter, width: int = 12) -> list[str]:
     """Source text for the argument, the most likely first."""
-    row, kind = row_for(parameter.name), annotated_type(parameter)
-    values = [*choices(code, parameter), *(row.values if row else ())]
+    rule, kind = rule_for(parameter.name), annotated_type(parameter)
+    values = [*choices(code, parameter), *(rule.values if rule else ())]
     cases = re.findall(rf"(?<![\w.]){parameter.name} == (\d+):", code.body)
     if len(cases) > 1 and not any(map(str.isdigit, values[:1])):
         values[:0] = cases
-    if parameter.name == "block_size" and code.does(r"[%/] ?(self\.)?block"):
+    if parameter.name == "block_size" and code.body_matches(r"[%/] ?(self\.)?block"):
         values.insert(0, "2")
     if not kind and re.search(rf"(ModuleList\(|Sequential\(\*){parameter.name}\)", code.body):
         values.insert(0, "[torch.nn.Linear(W, W), torch.nn.Linear(W, W)]")
@@ -336,6 +338,6 @@ def candidates(code: Code, parameter: inspect.Parameter, width: int = 12) -> lis
         *fitting,
         *_BY_TYPE.get(kind, ()),
         *values,
-        *(() if row or kind else _ANYTHING),
+        *(() if rule or kind else _ANYTHING),
     ]
     return list(dict.fromkeys(re.sub(r"\bW\b", str(width), value) for value in values or ["None"]))

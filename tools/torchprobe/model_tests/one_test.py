@@ -9,10 +9,10 @@ from runbox import warm
 from runbox.errors import InputError
 from runbox.files import write_file
 from runbox.text import read_text
-from torchprobe.draft import CaseResult
 from torchprobe.examination import Examination, FileReport
-from torchprobe.judge import Finding, Verdict
+from torchprobe.judge import Finding, JudgedTarget
 from torchprobe.model_tests.running import run_file, summary, without_case
+from torchprobe.schema import CaseResult
 from torchprobe.suite import files, render
 
 MAX_CHARACTERS = 20_000
@@ -47,7 +47,7 @@ def _parts(code: str, report: FileReport) -> tuple[list[str], ast.FunctionDef, l
         module = (node.module or "") if isinstance(node, ast.ImportFrom) else node.names[0].name
         if module.split(".")[0] in _ALLOWED_IMPORTS:
             kept.append(ast.unparse(node))
-        elif not all(alias.name in report.survey.names for alias in node.names):
+        elif not all(alias.name in report.draft.names for alias in node.names):
             raise InputError(
                 f"Do not import {module}. The suite has torch, pytest, math and the names of the code "
                 "under test."
@@ -59,7 +59,7 @@ def _text(report: FileReport, file: Path, existing: str, imports: list[str], add
     """What the file already holds stays exactly as it is; only imports and the new test are put in."""
     used = set(re.findall(r"\w+", addition))
     if not existing:
-        top = render.imports(report.source, file, report.survey.names, used)
+        top = render.imports(report.source, file, report.draft.names, used)
         top = top.replace(
             "import torch\n",
             "import torch\n" + "".join(f"{line}\n" for line in imports if line != "import torch"),
@@ -73,8 +73,7 @@ def _text(report: FileReport, file: Path, existing: str, imports: list[str], add
     ]
     known = set(re.findall(r"\w+", existing.split("\n# Tests ")[0]))
     names = sorted(
-        used
-        & set(report.survey.names) - known - _ALLOWED_IMPORTS - set(re.findall(r"\w+", " ".join(imports)))
+        used & set(report.draft.names) - known - _ALLOWED_IMPORTS - set(re.findall(r"\w+", " ".join(imports)))
     )
     if names:
         missing += (
@@ -94,14 +93,14 @@ def _text(report: FileReport, file: Path, existing: str, imports: list[str], add
 
 def add(examination: Examination, target: str, code: str, bug: str) -> str:
     """Run a test, keep it if it passes or shows the bug that it claims, and say what happened."""
-    report, verdict = examination.find(target)
+    report, judged = examination.find(target)
     imports, test, helpers = _parts(re.sub(r"\A\s*```\w*\n|```\s*\Z", "", code), report)
-    file = files.added(examination.out, report.stem)
+    file = files.added(examination.out, report.suite_name)
     existing = read_text(file) if file.exists() else ""
     if re.search(rf"(?m)^def {test.name}\(", existing):
         raise InputError(f"{file.name} already has {test.name}. Give the new test another name.")
     claim = "".join(filter(str.isprintable, " ".join(bug.split())))[:300]
-    label = f"# Tests {verdict.target.name}." + (f" Shows a bug: {claim}" if claim else "")
+    label = f"# Tests {judged.target.name}." + (f" Shows a bug: {claim}" if claim else "")
     test.body.insert(int(ast.get_docstring(test) is not None), ast.parse("torch.manual_seed(0)").body[0])
     addition = "\n\n\n".join([*helpers, f"{label}\n{ast.unparse(test)}"]) + "\n"
     with warm.scratch() as folder:
@@ -130,7 +129,7 @@ def _check(results: list[CaseResult], claims_bug: bool) -> None:
         raise InputError("Not kept: it passes, so it shows no bug. Send it again without `bug` to keep it.")
 
 
-def _finding(verdict: Verdict, claim: str, file: Path, result: CaseResult) -> Finding:
+def _finding(judged: JudgedTarget, claim: str, file: Path, result: CaseResult) -> Finding:
     name = result.node.partition("::")[2]
     message = f"The model's test {name} fails. {summary(result)}."
     advice = (
@@ -138,9 +137,9 @@ def _finding(verdict: Verdict, claim: str, file: Path, result: CaseResult) -> Fi
         if claim
         else "It passed when it was added, so look at what has changed since."
     )
-    place = result.place or verdict.target.place
+    place = result.place or judged.target.place
     return Finding(
-        verdict.target.name,
+        judged.target.name,
         "bug",
         "formula",
         message,
@@ -155,13 +154,13 @@ def _finding(verdict: Verdict, claim: str, file: Path, result: CaseResult) -> Fi
 def run(examination: Examination) -> Iterator[tuple[Path, list[CaseResult], list[Finding]]]:
     """Each file of added tests, with its results and the bugs that they show."""
     for report in examination.reports:
-        if report.verdicts and (file := files.added(examination.out, report.stem)).is_file():
+        if report.judged_targets and (file := files.added(examination.out, report.suite_name)).is_file():
             ran = run_file(examination.codebase, file)
             failed = {without_case(result.node).partition("::")[2]: result for result in ran.failures}
-            verdicts = {verdict.target.name: verdict for verdict in report.verdicts}
+            judged_targets = {judged.target.name: judged for judged in report.judged_targets}
             findings = [
-                _finding(verdicts[target], claim, file, failed[name])
+                _finding(judged_targets[target], claim, file, failed[name])
                 for target, claim, name in _LABEL.findall(read_text(file))
-                if name in failed and target in verdicts
+                if name in failed and target in judged_targets
             ]
             yield file, ran.results, findings

@@ -30,7 +30,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ObservedCall:
     """How real code was seen to build and call a class or function."""
 
     file: str
@@ -67,9 +67,9 @@ class Test:
     suffix: str = ""
     fix: str = ""
     question: str = "Is that intended?"
-    wrong: Ground = "promised"
+    if_wrong: Ground = "promised"
     """The ground of its assertions."""
-    crash: Ground = "unfounded"
+    if_crash: Ground = "unfounded"
     """The ground for expecting no other exception."""
     relies_on: tuple[Aspect, ...] = ()
     inputs: Provenance = "certain"
@@ -86,7 +86,7 @@ class Test:
     explains: tuple[str, ...] = ()
     """Kinds of failure that follow from this one."""
     kind: str = ""
-    topic: str = ""
+    category: str = ""
 
     @property
     def name(self) -> str:
@@ -103,7 +103,7 @@ class Group:
 
     name: str
     summary: str
-    harness: str
+    example_source: str
     """The source of the class's `Example`."""
     build: str
     method: str
@@ -137,13 +137,13 @@ class Target:
 
 
 @dataclass
-class Survey:
+class FileDraft:
     """What one file holds."""
 
     targets: list[Target] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     """The file's own top-level names, which tests may import."""
-    topics: dict[str, str] = field(default_factory=dict)
+    categories: dict[str, str] = field(default_factory=dict)
     error: str = ""
     as_script: bool = False
 

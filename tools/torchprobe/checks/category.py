@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchprobe.deduce.provenance import provenance
 from torchprobe.deduce.subject import Subject
-from torchprobe.draft import Aspect, Test
+from torchprobe.schema import Aspect, Test
 
 Check = Callable[[Subject], Iterable[Test]]
 CALLABLES = ("module", "function", "autograd")
@@ -40,7 +40,7 @@ class _Entry:
 
 
 @dataclass
-class Topic:
+class Category:
     title: str
     validates: str
     """A few words for the answer's part on what the tests cover."""
@@ -65,16 +65,18 @@ class Topic:
 
 
 @cache
-def topics() -> list[Topic]:
+def categories() -> list[Category]:
     names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    found = (getattr(importlib.import_module(f"{__package__}.{name}"), "topic", None) for name in names)
-    return sorted((topic for topic in found if isinstance(topic, Topic)), key=lambda topic: topic.rank)
+    found = (getattr(importlib.import_module(f"{__package__}.{name}"), "category", None) for name in names)
+    return sorted(
+        (category for category in found if isinstance(category, Category)), key=lambda category: category.rank
+    )
 
 
-def drafted_for(subject: Subject, among: Iterable[Topic] = ()) -> Iterator[Test]:
-    for topic in among or topics():
-        implied: tuple[Aspect, ...] = ("stand-ins",) if topic.needs_real_layers else ()
-        for entry in topic.entries:
+def drafted_for(subject: Subject, among: Iterable[Category] = ()) -> Iterator[Test]:
+    for category in among or categories():
+        implied: tuple[Aspect, ...] = ("stand-ins",) if category.needs_real_layers else ()
+        for entry in category.entries:
             skipped = (entry.once and subject.suffix) or (subject.is_large and not entry.cheap)
             if subject.kind not in entry.kinds or skipped:
                 continue
@@ -84,9 +86,9 @@ def drafted_for(subject: Subject, among: Iterable[Topic] = ()) -> Iterator[Test]
             )
             if not drafted.ok:
                 why = drafted.message[:200]
-                subject.left_out.append(f"A check of {topic.title.lower()} is left out: {why}")
+                subject.left_out.append(f"A check of {category.title.lower()} is left out: {why}")
             for test in drafted.value or ():
-                test.kind, test.topic = test.kind or topic.kind, topic.title
+                test.kind, test.category = test.kind or category.kind, category.title
                 test.inputs = provenance(subject, (*test.relies_on, *implied))
                 yield _labelled(subject, test)
 

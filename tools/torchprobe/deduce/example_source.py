@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from torchprobe.deduce.code import FIRST_ARGUMENT
 from torchprobe.deduce.evaluator import Evaluator
-from torchprobe.deduce.example import Example, dict_display, keyword_list
+from torchprobe.deduce.example import ExampleSpec, dict_display, keyword_list
 
 
-def _built(evaluator: Evaluator, example: Example) -> list[str]:
+def _built(evaluator: Evaluator, example: ExampleSpec) -> list[str]:
     code = evaluator.code
     first = [FIRST_ARGUMENT[code.kind]] if code.kind in FIRST_ARGUMENT else []
     if not example.config and list(example.positional) == first:
@@ -20,7 +20,7 @@ def _built(evaluator: Evaluator, example: Example) -> list[str]:
     return parts + [f"settings=lambda: {dict_display(example.settings)}"] * bool(example.settings)
 
 
-def _called(evaluator: Evaluator, example: Example) -> list[str]:
+def _called(evaluator: Evaluator, example: ExampleSpec) -> list[str]:
     code = evaluator.code
     if evaluator.via:
         call = f"lambda {', '.join(['model', *example.inputs])}: {evaluator.via}"
@@ -35,7 +35,7 @@ def _called(evaluator: Evaluator, example: Example) -> list[str]:
     return [f'method="{code.method}"'] * (code.method not in ("forward", "__call__"))
 
 
-def source(evaluator: Evaluator, example: Example, constants: Sequence[str], nudge: bool) -> str:
+def source(evaluator: Evaluator, example: ExampleSpec, constants: Sequence[str], nudge: bool) -> str:
     code = evaluator.code
     parts = [] if code.kind in ("function", "autograd") else _built(evaluator, example)
     # What one test leaves in a default argument must not spoil the next.

@@ -10,8 +10,8 @@ from torchprobe.contracts.helpers import padding_mask
 from torchprobe.deduce import construct
 from torchprobe.deduce.code import FIRST_ARGUMENT, named_parameters
 from torchprobe.deduce.evaluator import Evaluator
-from torchprobe.deduce.example import SIZES, Example, Input, literal
-from torchprobe.deduce.inputs import Finder
+from torchprobe.deduce.example import SIZES, ExampleSpec, Input, literal
+from torchprobe.deduce.inputs import InputFinder
 
 
 def arguments_of(text: str, names: list[str]) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -25,12 +25,12 @@ def arguments_of(text: str, names: list[str]) -> tuple[dict[str, str], tuple[str
     return {**dict(zip(names, positional, strict=False)), **named}, ()
 
 
-def construction(evaluator: Evaluator, text: str) -> Example:
+def construction(evaluator: Evaluator, text: str) -> ExampleSpec:
     code = evaluator.code
     settings, positional = arguments_of(
         text, [p.name for p in code.constructor[code.kind in FIRST_ARGUMENT :]]
     )
-    example = Example(settings, positional=positional, origin="declared")
+    example = ExampleSpec(settings, positional=positional, origin="declared")
     config, fields = construct.config_of(code) or (None, [])
     made = ast.parse(settings.get(config.parameter, "0"), mode="eval").body if config else None
     if (
@@ -71,7 +71,7 @@ def _described(evaluator: Evaluator, source: str, role: str) -> Input:
     return Input(fill, shape, text=source, role="data" if role in ("setting", "lengths") else role)
 
 
-def call(finder: Finder, text: str) -> Example:
+def call(finder: InputFinder, text: str) -> ExampleSpec:
     arguments, unnamed = arguments_of(text, [p.name for p in named_parameters(finder.code.function)])
     arguments = {**{f"x{index}": source for index, source in enumerate(unnamed)}, **arguments}
     inputs = {

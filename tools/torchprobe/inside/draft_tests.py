@@ -1,4 +1,4 @@
-"""`python -m torchprobe.inside.survey REQUEST`: drafts the tests for every target in some files."""
+"""`python -m torchprobe.inside.draft_tests REQUEST`: drafts the tests for every target in some files."""
 
 import json
 import re
@@ -11,19 +11,19 @@ from typing import Any
 
 import torch
 
-from torchprobe.checks import spare_pins
-from torchprobe.checks.topic import CALLABLES, drafted_for, topics
-from torchprobe.deduce.code import Code
-from torchprobe.deduce.deduction import Undeduced, deduce
+from torchprobe.checks import extra_pins
+from torchprobe.checks.category import CALLABLES, categories, drafted_for
+from torchprobe.deduce.code import TargetCode
+from torchprobe.deduce.deduction import NoExampleFound, deduce
 from torchprobe.deduce.subject import NOT_CALLED, Subject
-from torchprobe.draft import Group, Place, Sighting, Target
 from torchprobe.inside import description, loading
 from torchprobe.inside.isolation import OutOfTime, each_isolated, isolated, report, time_limit
-from torchprobe.inside.loading import Source
-from torchprobe.inside.targets import known_of
+from torchprobe.inside.loading import SourceJson
+from torchprobe.inside.targets import known_examples
+from torchprobe.schema import Group, ObservedCall, Place, Target
 
 # At import, so that the warm worker loads the checks once for all calls.
-_TOPICS = {topic.title: topic.validates for topic in topics()}
+_CATEGORIES = {category.title: category.validates for category in categories()}
 
 
 def _group(subject: Subject) -> Group:
@@ -35,10 +35,10 @@ def _group(subject: Subject) -> Group:
     return Group(
         "Test" + "".join(word[:1].upper() + word[1:] for word in words),
         description.summary(subject, code.name + method),
-        subject.harness,
+        subject.example_source,
         build,
         method,
-        subject.evaluator.shown(example),
+        subject.evaluator.call_as_typed(example),
         example.symbols,
         [],
         computes=subject.kind in CALLABLES,
@@ -46,7 +46,7 @@ def _group(subject: Subject) -> Group:
     )
 
 
-def _blank(code: Code, only: str | None) -> Target:
+def _blank(code: TargetCode, only: str | None) -> Target:
     block, method = code.blocks[0], (only or "").partition(".")[2]
     statements = {name: spans for name, spans in code.statements.items() if method in ("", name)}
     return Target(
@@ -58,15 +58,15 @@ def _blank(code: Code, only: str | None) -> Target:
     )
 
 
-class Surveyor:
+class Drafter:
     def __init__(self, request: Mapping[str, Any]) -> None:
         self.results = Path(request["results"])
         self.seconds = request["seconds"]
 
-    def draft(self, source: Source, code: Code, notes: list[str]) -> None:
+    def draft(self, source: SourceJson, code: TargetCode, notes: list[str]) -> None:
         target = _blank(code, source["only"])
         target.left_out += notes
-        known = known_of(source, code, [Sighting(**seen) for seen in source["sightings"]])
+        known = known_examples(source, code, [ObservedCall(**seen) for seen in source["observed_calls"]])
         try:
             with time_limit(self.seconds):
                 for subject in deduce(code, known):
@@ -76,12 +76,12 @@ class Surveyor:
                         target.example = "observed"
                     target.groups.append(group := _group(subject))
                     # One by one, so that a slow target keeps those that were drafted in time.
-                    for test in drafted_for(subject, [spare_pins.spare] if source["spare"] else []):
+                    for test in drafted_for(subject, [extra_pins.extra] if source["extra"] else []):
                         group.tests += [test] * all(test.name != other.name for other in group.tests)
                     target.left_out += subject.left_out
                     if subject.kind not in NOT_CALLED:
                         target.reaches += sorted(subject.run.log.functions)
-        except Undeduced as why:
+        except NoExampleFound as why:
             target.reason = str(why)
         except OutOfTime:
             target.left_out.append(f"Some checks are left out: drafting took over {self.seconds:g} seconds")
@@ -97,7 +97,7 @@ class Surveyor:
                 )
         report(self.results, file=source["file"], target=asdict(target))
 
-    def read(self, source: Source) -> None:
+    def read(self, source: SourceJson) -> None:
         try:
             loaded = loading.load(source, self.seconds)
         except loading.NotImported as why:
@@ -107,20 +107,20 @@ class Surveyor:
         report(self.results, file=source["file"], names=names, as_script=loaded.as_script)
         # Memory that was never filled then holds NaN, so the same code always gives the same draft.
         torch.use_deterministic_algorithms(True, warn_only=True)
-        found = [code for code in loaded.targets if not source["spare"] or code.name in source["spare"]]
+        found = [code for code in loaded.targets if not source["extra"] or code.name in source["extra"]]
 
-        def draft(code: Code) -> None:
+        def draft(code: TargetCode) -> None:
             self.draft(source, code, [loaded.note] if loaded.note and code is found[0] else [])
 
-        for code, ending in each_isolated(found, draft):
+        for code, abnormal_end in each_isolated(found, draft):
             target = _blank(code, source["only"])
-            target.reason = f"It {ending}. Does it need other inputs, or is that a bug in native code?"
+            target.reason = f"It {abnormal_end}. Does it need other inputs, or is that a bug in native code?"
             report(self.results, file=source["file"], target=asdict(target))
 
-    def read_apart(self, source: Source) -> None:
-        if ending := isolated(partial(self.read, source)):
+    def read_apart(self, source: SourceJson) -> None:
+        if abnormal_end := isolated(partial(self.read, source)):
             fix = "Run it alone with python to see where."
-            report(self.results, file=source["file"], error=f"Its import {ending}. {fix}")
+            report(self.results, file=source["file"], error=f"Its import {abnormal_end}. {fix}")
 
 
 def main() -> None:
@@ -128,9 +128,9 @@ def main() -> None:
     torch.set_num_threads(1)
     # The checks use more patterns than Python keeps compiled.
     vars(re)["_MAXCACHE"] = 8192
-    surveyor = Surveyor(request)
-    report(surveyor.results, topics=_TOPICS)
-    loading.for_each_source(request, surveyor.read_apart)
+    drafter = Drafter(request)
+    report(drafter.results, categories=_CATEGORIES)
+    loading.for_each_source(request, drafter.read_apart)
 
 
 if __name__ == "__main__":
