@@ -1,4 +1,4 @@
-"""Results on disk, each good for as long as the files that it was worked out from stay the same."""
+"""A disk cache of sandbox results. An entry is valid while the files that it was computed from are unchanged."""
 
 import contextlib
 import hashlib
@@ -33,7 +33,7 @@ def digest(value: object) -> str:
 
 
 def content_hash(file: Path) -> str:
-    """What a file holds. A large one goes by its size and times."""
+    """A file's SHA-256, or for a large file its size and times. Empty if it cannot be read."""
     try:
         info = file.stat()
         small = file.is_file() and info.st_size <= MAX_HASHED_BYTES
@@ -56,7 +56,7 @@ def _forget_the_old(folder: Path) -> None:
 
 
 def _listing(root: Path, out: Path) -> Iterator[object]:
-    """What we cannot see being read: which files there are, and data that native code may open."""
+    """The project's file names, and the times of its data files, which native code may read unseen."""
     for parent, folders, names in os.walk(root):
         here = Path(parent)
         folders[:] = sorted(
@@ -74,13 +74,13 @@ def _listing(root: Path, out: Path) -> Iterator[object]:
 
 @dataclass(frozen=True)
 class Dependencies:
-    """What a result was worked out from."""
+    """The files and searches that a result was computed from."""
 
     started_ns: int = 0
     read: Collection[Path] = ()
     searches: Sequence[Sequence[Any]] = ()
     written: Collection[Path] = ()
-    """Files that it depends on, and that we wrote ourselves since the start."""
+    """Files that the result depends on, and that we wrote ourselves after the work started."""
 
 
 class Cache:
@@ -98,7 +98,7 @@ class Cache:
 
     @cached_property
     def _context(self) -> str | None:
-        """None if the project is too large to list."""
+        """A digest of our code, the environment and the file list. None turns the cache off."""
         every = (entry for root in self._readable for entry in _listing(root, self._out))
         listed = list(itertools.islice(every, MAX_LISTED)) if self._is_on else []
         if not self._is_on or len(listed) == MAX_LISTED:
@@ -110,7 +110,7 @@ class Cache:
         return self._folder / f"{digest([self._context, key])}.json"
 
     def _texts_in(self, roots: Sequence[str]) -> dict[str, str]:
-        """The sandbox names the roots, so they must be ones that it could read."""
+        """The roots come from sandboxed code, so any that the sandbox could not read are refused."""
         if (key := tuple(roots)) not in self._texts:
             if not all(any(map(Path(root).resolve().is_relative_to, self._readable)) for root in roots):
                 raise LookupError(roots)

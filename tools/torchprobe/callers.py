@@ -25,8 +25,8 @@ def _written_by_people(folders: Sequence[Path]) -> dict[Path, str]:
 
 
 def own_tests(sources: Sequence[SourceFile], project: Path) -> dict[Path, list[Path]]:
-    """For each source, the shortest test files that import it or its package, and call what it defines."""
-    # With a `src` layout, the tests stand beside the root.
+    """For each source file, the shortest test files that import its package and call what it defines."""
+    # With a `src` layout, the tests folder is next to the import root.
     near = (folder for source in sources for root in source.roots for folder in (root, root.parent))
     texts = _written_by_people([folder for folder in dict.fromkeys(near) if folder.is_relative_to(project)])
     tests = {}

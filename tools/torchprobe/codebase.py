@@ -25,7 +25,7 @@ class Codebase:
     skipped: list[Skipped]
     changed_since: str | None = None
     folders: tuple[Path, ...] = ()
-    """Those that were named."""
+    """The folders that the user named."""
 
     @cached_property
     def own_tests(self) -> dict[Path, list[Path]]:
@@ -44,7 +44,7 @@ class Codebase:
         return [*(source.file for source in self.sources), *(file for file, _ in self.skipped)]
 
     def fingerprint(self, *others: Path) -> tuple[object, ...]:
-        """Changes whenever the code does, or anything else that a run of it depends on."""
+        """A value that changes with the code, its tests, the `others`, the options or the installed packages."""
         tests = (test for some in self.own_tests.values() for test in some)
         watched = [*(source.home for source in self.sources), *self.files, *tests, *others]
         packages = str(self.sandbox.environment.packages)
@@ -58,7 +58,7 @@ class Codebase:
 
 
 def with_project_path(finding: Finding, project: Path) -> Finding:
-    """With the path that its id rests on."""
+    """The finding with its file's path in the project, from which its id is computed."""
     file = Path(finding.place.file)
     return replace(
         finding, project_path=str(file.relative_to(project)) if file.is_relative_to(project) else ""
@@ -80,7 +80,7 @@ def fingerprint(paths: Sequence[Path]) -> tuple[object, ...]:
 
 
 def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: str | None = None) -> Codebase:
-    """With `changed`, only the files that differ from that git ref, which may be none."""
+    """The codebase for the named paths. `changed` keeps only the files that differ from that git ref."""
     if changed is None:
         scans = [sources.scan(path, only, project, out) for path, only in named]
     else:
@@ -89,7 +89,7 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
     found: dict[Path, SourceFile] = {}
     for source in (source for some, _ in scans for source in some):
         earlier = found.setdefault(source.file, source)
-        # A file has one suite, so two names in it stand for all of it.
+        # A file has one suite, so naming two of its targets selects the whole file.
         found[source.file] = earlier if earlier.only == source.only else replace(earlier, only=None)
     skipped = {one for _, some in scans for one in some if one.file not in found}
     if found:
@@ -107,7 +107,7 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
 
 
 def _within(path: Path, project: Path, differing: Callable[[Path], list[Path]]) -> list[Path]:
-    """A named file counts as it would in a search of the project, since a hook hands over tests too."""
+    """The changed files under `path`. A named test file is left out, since a git hook passes those too."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a Python file or a folder.")
     folder = path if path.is_dir() else project if path.is_relative_to(project) else path.parent

@@ -28,7 +28,7 @@ class Dismissal(BaseModel):
     reason: Annotated[str, StringConstraints(min_length=1)]
     by: Literal["user", "model"] = "user"
     finding: str = ""
-    """What it said, for whoever reads the file."""
+    """The finding's message, for whoever reads the file."""
 
 
 class _File(BaseModel):
@@ -65,7 +65,7 @@ def save(out: Path, findings: Sequence[Finding], reason: str, by: Literal["user"
 
 
 def demoted(finding: Finding, dismissals: Dismissals) -> Finding:
-    """A dismissed finding is no bug. One that a model dismissed is still shown, as a warning."""
+    """A dismissed finding as a warning, with the reason as its advice. Any other finding is unchanged."""
     if (entry := dismissals.get(finding.id)) is None:
         return finding
     advice = entry.reason if entry.by == "user" else f"A model dismissed this: {entry.reason}"
@@ -77,7 +77,7 @@ def is_accepted(finding: Finding, dismissals: Dismissals) -> bool:
 
 
 def apply(judged_targets: Sequence[JudgedTarget], dismissals: Dismissals) -> None:
-    """Their tests are expected to fail, so the suite passes, and the code gets pins like any other."""
+    """Marks the tests of dismissed findings as expected failures, so that the suite passes and gets its pins."""
     reasons: dict[str, str] = {}
     for judged in judged_targets:
         judged.findings = [demoted(finding, dismissals) for finding in judged.findings]

@@ -1,4 +1,6 @@
-"""The whole examination: draft the tests, run them, judge the failures, and write what stands."""
+"""Leads the examination of a codebase: drafts the tests, runs them, judges the failures and writes the
+suites.
+"""
 
 import copy
 import re
@@ -25,6 +27,8 @@ MAX_REMEMBERED = 8
 
 @dataclass
 class FileReport:
+    """All that is known about one source file and its suite."""
+
     source: SourceFile
     suite_name: str
     draft: FileDraft
@@ -36,13 +40,13 @@ class FileReport:
     draft_checksum: str = ""
     """The checksum of the suite before grading adds to it."""
     change: BehaviourChange | None = None
-    """While there is one, the suite stays as it is."""
+    """Set if the code fails its earlier pins. The suite is then left as it is."""
     pins: list[CaseResult] = field(default_factory=list)
-    """How the pins ended that stood in the folder before this run."""
+    """The results of the pins that were in the folder before this run."""
     checked: object = None
-    """The state of the suite's files when they were last held against the code."""
+    """The fingerprint of the suite when its pins were last run."""
     written: object = None
-    """What was last written, and how the file then stood, so that later steps need not write it again."""
+    """The text that was last written and the file's fingerprint then, so that it is not written twice."""
 
 
 @dataclass
@@ -152,7 +156,7 @@ def draft_and_judge(
 def _select_tests(
     codebase: Codebase, drafts: list[FileReport], dismissed: dismissals.Dismissals
 ) -> list[FileReport]:
-    """A copy with only the tests that go into the suites."""
+    """A copy of the reports with dismissals applied, and with only the tests that go into the suites."""
     reports = copy.deepcopy(drafts)
     judged_targets = [judged for report in reports for judged in report.judged_targets]
     for judged in judged_targets:
@@ -164,7 +168,8 @@ def _select_tests(
         ended, report.outcomes = report.outcomes, {}
         pinned = {result.node.split("::")[1] for result in report.pins if "::" in result.node}
         for judged in report.judged_targets:
-            # Code with a bug gets no pins, but keeps those that it had: or its fix could change anything.
+            # Code with a bug gets no new pins. It keeps any that it had, so that its fix is still checked by
+            # them.
             if judged.has_bug and pinned.isdisjoint(group.name for group in judged.target.groups):
                 judged.target = _without_pins(judged.target)
             tests = ((group, test) for group in judged.target.groups for test in group.tests)
@@ -174,7 +179,7 @@ def _select_tests(
 
 
 def _run_pins(codebase: Codebase, reports: Sequence[FileReport]) -> None:
-    """The rest of a standing suite needs no run of its own, since its tests were drafted and run afresh."""
+    """Runs the pins of each existing suite. Its other tests have just been drafted and run afresh."""
     standing = {}
     for report in reports:
         source = report.source
@@ -244,7 +249,7 @@ def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase
 def examine(
     codebase: Codebase, observed: Sequence[ObservedCall] = (), update: bool = False, will_grade: bool = False
 ) -> Examination:
-    """Cheap to repeat: while nothing that it read has changed, this process remembers the result.
+    """Examines the code and writes its suites. A repeated call is cheap while nothing has changed.
 
     `observed` is how a real run called the code, and `update` accepts changed behaviour.
     """
@@ -279,7 +284,7 @@ def examine(
 
 
 def _accept(report: FileReport) -> None:
-    """With no target left to write a suite for, the old one goes, unless someone has edited it."""
+    """Accepts changed behaviour. An unedited suite is removed if its file has no target left."""
     stamp = files.stamp_of(report.suite) if report.suite else None
     is_needless = not report.source.only and not any(judged.target.groups for judged in report.judged_targets)
     if report.suite and stamp and not stamp.is_edited and is_needless:
@@ -315,7 +320,7 @@ def try_example(examination: Examination, name: str, arguments: dict[str, str], 
 
 
 def rerun(codebase: Codebase) -> list[CaseResult]:
-    """Run the generated suites that stand in the folder for this code, edited or not."""
+    """Runs the generated suites that are in the folder for this code, edited or not."""
     out = codebase.out
     suites = {
         source: [

@@ -55,7 +55,7 @@ def check_setup(text: object, where: str) -> str:
 
 
 def checked(arguments: Mapping[str, object], where: str) -> dict[str, str]:
-    """Each argument that is sound. `where` says where they stand, with KEY for the one at fault."""
+    """The arguments, validated. `where` names their place in an error, with KEY for the one at fault."""
     checks = {"build": check_arguments, "setup": check_setup, "call": check_arguments}
     return {
         key: check(arguments[key], where.replace("KEY", key, 1))

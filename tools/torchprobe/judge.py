@@ -1,4 +1,4 @@
-"""From how the drafted tests ended to findings, and to the tests that are worth keeping. Pure."""
+"""Turns the results of drafted tests into findings, and decides which tests to keep. It does no I/O."""
 
 import hashlib
 import re
@@ -39,11 +39,11 @@ class Finding:
     """A fix that was tried on a copy, where its test passed and no other broke."""
 
     project_path: str = ""
-    """Its file's path in the project, which tells it from its like in another folder."""
+    """The file's path in the project, so that files of one name in two folders give different ids."""
 
     @property
     def id(self) -> str:
-        """The same for as long as the finding stands, however its file is edited elsewhere."""
+        """A short hash that stays the same when other lines of the file are edited."""
         test = self.tests[0].partition("[")[0] if self.tests else ""
         named = f"{self.project_path or Path(self.place.file).name} {self.target} {self.kind} {test}"
         return hashlib.sha256(named.encode()).hexdigest()[:8]
@@ -51,7 +51,7 @@ class Finding:
 
 @dataclass
 class JudgedTarget:
-    """A target, with only the tests that stand."""
+    """A target with its findings, its coverage, and only the tests that go into its suite."""
 
     target: Target
     findings: list[Finding] = field(default_factory=list)
@@ -77,14 +77,14 @@ def rows(test: Test) -> list[Case]:
 
 
 def severity(ground: Ground, inputs: Provenance) -> Severity | None:
-    """The one place that decides what is a bug: a broken promise, on inputs that we can stand behind."""
+    """The one place that decides what is a bug: a broken promise, on inputs that are not a guess."""
     if ground == "unfounded":
         return None
     return "bug" if ground == "promised" and inputs != "guessed" else "warning"
 
 
 def ground_of(test: Test, case: Case, result: CaseResult) -> Ground:
-    """The ground for expecting that the test would not end as it did."""
+    """How firm the expectation was that this failure broke."""
     if not result.error:
         return case.ground or test.if_wrong
     expected = re.search(test.crash_pattern, result.message) if test.crash_pattern else result.place
@@ -99,7 +99,7 @@ def ground_of(test: Test, case: Case, result: CaseResult) -> Ground:
 
 
 def provenance_of(test: Test, case: Case) -> Provenance:
-    """A guessed option that runs changes neither which axis is which nor what a mask means."""
+    """A row with a guessed option counts as guessed, unless no option can affect what the test relies on."""
     return (
         "guessed"
         if case.guessed and set(test.relies_on) - {"layout", "masks", "precision", "use"}
@@ -158,7 +158,7 @@ def _contract(finding: Finding) -> str:
 
 
 def _accounts_for(cause: Finding, other: Finding) -> bool:
-    """Whether two failures have one cause. Two that are each traced to a line of their own never have."""
+    """Whether `cause` explains `other`. Two of one kind that are traced to different lines stay apart."""
     if cause.severity == "warning" and other.severity == "bug":
         return False
     if cause.place == other.place and (cause.exact or cause.kind == other.kind):
@@ -169,7 +169,7 @@ def _accounts_for(cause: Finding, other: Finding) -> bool:
 
 
 def _merged(failures: list[Finding]) -> list[Finding]:
-    """One cause is one finding. The failure that explains most tells the story, or else the earliest."""
+    """Merges failures with one cause into one finding, led by the failure that explains the most."""
     kept: list[Finding] = []
     for failure in sorted(failures, key=lambda failure: (failure.severity != "bug", -len(failure.explains))):
         if cause := next((finding for finding in kept if _accounts_for(finding, failure)), None):
@@ -180,7 +180,7 @@ def _merged(failures: list[Finding]) -> list[Finding]:
 
 
 def _coverage(target: Target, lost: list[CaseResult]) -> tuple[bool, str]:
-    """Whether it ran forward, ran backward where it can, and got enough checks beyond that."""
+    """Whether the target counts as exercised, and why not or what was left out."""
     if target.reason or not target.groups:
         return False, target.reason
     names = [test.name for test in target.groups[0].tests]
@@ -216,7 +216,7 @@ def _count_lines(judged: JudgedTarget, results: Sequence[CaseResult]) -> None:
 
 
 def judge(target: Target, results: Sequence[CaseResult]) -> JudgedTarget:
-    """`endings` are those of the whole file, since a model's tests run its layers too."""
+    """Judges one target. `results` cover the whole file, since a model's tests also run its layers."""
     by_node = {result.node.partition("::")[2]: result for result in results}
     judged, failures, lost = JudgedTarget(target), [], []
 
@@ -261,7 +261,7 @@ def _holds(target: Target, place: Place) -> bool:
 
 
 def fold_across_targets(judged_targets: Sequence[JudgedTarget]) -> None:
-    """A model that fails for a bug in one of its layers is no second finding."""
+    """Merges a model's finding into that of one of its layers, if the layer's fault is the cause."""
     troubled = [judged for judged in judged_targets if judged.findings]
     for outer in troubled:
         for inner in troubled:

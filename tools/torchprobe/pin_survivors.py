@@ -15,7 +15,7 @@ def pin_survivors(
 ) -> mutation.Grade:
     """Write the suites again with the tests that were found, and give the grade that they then have."""
     sandbox = examination.sandbox
-    # A suite that someone has edited is theirs.
+    # A suite that someone has edited is left alone.
     reports = [r for r in examination.reports if r.suite not in r.edited and _with_survivors(r, grade)]
     if not reports:
         return grade
@@ -72,7 +72,7 @@ def _add(report: FileReport, extras: list[Group], killers: Collection[str]) -> N
 
 
 def _fitted(test: Test, group: Group) -> Test:
-    """With a name of its own, and without its one row if that only gives facts."""
+    """Gives the test a name that is new in its class. A single row that only gives arguments is inlined."""
     while any(other.name == test.name for other in group.tests):
         test = replace(test, suffix=f"{test.suffix}_more".lstrip("_"))
     first, *others = test.cases

@@ -1,4 +1,4 @@
-"""Holds the code against the values that its suite pinned on an earlier run."""
+"""Detects changed behaviour: code that now fails the pins which its suite recorded on an earlier run."""
 
 import contextlib
 import difflib
@@ -25,7 +25,7 @@ class BehaviourChange:
 
     place: Place
     targets: list[str]
-    """Those whose pins fail. The ones whose own lines were edited come first."""
+    """The targets whose pins fail, those with edited lines first."""
     tests: list[str]
     message: str
     diff: str

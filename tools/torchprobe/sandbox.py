@@ -52,7 +52,7 @@ _draftings: defaultdict[str, _Drafting] = defaultdict(_Drafting)
 
 
 def _grants(root: Path) -> list[Path]:
-    """A script that lies directly in the home folder does not open the whole of it."""
+    """What the sandbox may read for an import root. Of the home folder, only its Python files."""
     return sorted(root.glob("*.py")) if home().is_relative_to(root) else [root]
 
 
@@ -98,7 +98,7 @@ class Sandbox:
     def run_program(
         self, program: str, entries: Sequence[Mapping[str, Any]], **settings: Any
     ) -> tuple[list[dict[str, Any]], str]:
-        """The records that one of the programs wrote, and what it printed."""
+        """Runs a program of `inside`, and returns the records that it wrote and what it printed."""
         with warm.scratch() as folder:
             results, request = folder / "results.jsonl", folder / "request.json"
             seconds = self.job.options.timeout or STEP_SECONDS
@@ -149,7 +149,7 @@ class Sandbox:
     def _cached(
         self, doing: str, program: str, entries: Sequence[Mapping[str, Any]], **settings: Any
     ) -> Iterator[Record]:
-        """The same, but a file's records are kept for as long as all that it read is unchanged."""
+        """Like `_in_batches`, but reuses a file's records while all that was read for it is unchanged."""
         keys = {entry["file"]: _key(program, entry, settings) for entry in entries}
         started = time.time_ns()
         found: dict[str, list[Record] | None] = {file: self.cache.get(key) for file, key in keys.items()}
@@ -159,7 +159,7 @@ class Sandbox:
             new.setdefault(record.get("file"), []).append(record)
         for entry in entries:
             file = entry["file"]
-            # What is said of no file in particular goes with each.
+            # A record that names no file is stored with every file's.
             records = found[file] or [*new.get(None, [])[:1], *new.get(file, [])]
             read = {Path(file), *(Path(str(name)) for record in records for name in record.get("read", ()))}
             # A limit that was reached on a busy machine may not be reached again.
@@ -173,7 +173,7 @@ class Sandbox:
             yield from records
 
     def keep_pins(self, source: SourceFile, suite: Path, shared: Path, nodes: Sequence[str]) -> None:
-        """The pins of a suite that was just written have passed, so the next run need not try them."""
+        """Caches the pins of a suite that was just written as passed, so that the next run need not try them."""
         ended = [asdict(CaseResult(f"{suite.name}::{node}", "passed")) for node in nodes]
         key = _key("runner", _entry(source, suites=[str(suite)]), {"diagnose": False, "only": PINNING_PREFIX})
         records = [{"file": str(source.file), "result": result} for result in ended]
@@ -205,9 +205,9 @@ class Sandbox:
         observed_calls: Sequence[ObservedCall],
         extra: Mapping[Path, Sequence[str]] | None = None,
     ) -> dict[Path, FileDraft]:
-        """Find each file's targets, work out how to call them, and draft their tests.
+        """Finds each file's targets, works out how to call them, and drafts their tests.
 
-        `spare` names some targets of each file, and asks for their spare pinning tests instead.
+        With `extra`, it drafts only the extra pins of the targets named there.
         """
         file_drafts = {source.file: FileDraft(error=source.error) for source in sources}
         entries = [
@@ -253,7 +253,7 @@ class Sandbox:
 
 
 def _key(program: str, entry: Mapping[str, Any], settings: Mapping[str, Any]) -> object:
-    """A suite counts by its name and its text, since a draft stands in another folder each time."""
+    """A cache key. It holds a suite's name and text but not its folder, which is new for each draft."""
     suites = [(Path(file).name, content_hash(Path(file))) for file in entry.get("suites", ())]
     return program, {**entry, "suites": suites}, {**settings, "root": None}
 

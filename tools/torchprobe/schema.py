@@ -1,4 +1,4 @@
-"""What the sandbox hands back as JSON: drafted tests, and how they ended. Both sides import this."""
+"""The data that the sandbox hands back as JSON: drafted tests and their results. Both sides import this."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,22 +6,25 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 Ground = Literal["promised", "suggested", "unfounded"]
-"""Why a test should pass. A contract of PyTorch, or the code's own docs, promise it; a name or a custom
-suggests it; or it rests on a reading of ours that a failure refutes.
+"""Why a test should pass, which decides what its failure means.
+
+"promised": PyTorch or the code's own docs require it, so a failure is a bug. "suggested": a name or a
+convention suggests it, so a failure is a warning. "unfounded": we only guessed, so a failing test is dropped.
 """
 Provenance = Literal["declared", "observed", "certain", "guessed"]
 """Where a test's inputs come from, as far as its result depends on them."""
 Aspect = Literal["layout", "masks", "values", "settings", "parts", "stand-ins", "precision", "use"]
-"""What can be wrong with an example that runs: which axis is which, what a mask means, the range of the
-values, a setting, a layer in place of one that the caller would give, such a layer that only hands its input
-back, a precision that the project never uses, or any other use that it may never make: a size, a device or an
-extreme value.
+"""What can be wrong with an example although it runs.
+
+"layout": which axis is which. "masks": what a mask means. "values": their range. "settings": a constructor
+argument. "parts": a made-up layer as an argument. "stand-ins": such a layer that only returns its input.
+"precision": a dtype that the project never uses. "use": a size, device or extreme value that it never meets.
 """
 
 CONTRACTS = "torch_contracts"
 """The module, beside the suites, that holds their contracts and helpers."""
 UNDER_TEST = "_under_test"
-"""Ends a suite's name for a target that is called the same as one of its helpers."""
+"""Added to a target's name in a suite if one of the suite's helpers has the same name."""
 
 
 class Place(NamedTuple):
@@ -41,7 +44,7 @@ class ObservedCall:
     sizes: dict[str, int] = field(default_factory=dict)
     """The named sizes of the caller's own inputs, where they are known."""
     trusted: bool = True
-    """False if the caller itself ran on inputs that we cannot stand behind."""
+    """False if the caller itself ran on guessed inputs."""
 
 
 @dataclass
@@ -68,10 +71,11 @@ class Test:
     fix: str = ""
     question: str = "Is that intended?"
     if_wrong: Ground = "promised"
-    """The ground of its assertions."""
+    """The ground that applies if one of the test's assertions fails."""
     if_crash: Ground = "unfounded"
-    """The ground for expecting no other exception."""
+    """The ground that applies if the code raises an exception."""
     relies_on: tuple[Aspect, ...] = ()
+    """The aspects of the example that must be right for a failure to be a bug."""
     inputs: Provenance = "certain"
     crash_pattern: str = ""
     """Exceptions whose text does not match are ignored."""
@@ -113,20 +117,22 @@ class Group:
     sizes: dict[str, int]
     tests: list[Test]
     computes: bool = True
-    """Whether it gives tensors, and so can be held to more than running."""
+    """Whether the call returns tensors, so that more can be checked than that it runs."""
     parts: list[str] = field(default_factory=list)
     """The classes of the layers that it holds."""
 
 
 @dataclass
 class Target:
+    """A class or function under test, with its drafted tests."""
+
     name: str
     kind: str
     place: Place
     last_line: int
     groups: list[Group] = field(default_factory=list)
     reason: str = ""
-    """Why it has no tests, and the question whose answer would give it some."""
+    """Why it has no tests, and what to tell us so that it gets some."""
     example: str = "deduced"
     reaches: list[Place] = field(default_factory=list)
     """The first line of each function that its call runs."""
@@ -138,7 +144,7 @@ class Target:
 
 @dataclass
 class FileDraft:
-    """What one file holds."""
+    """The targets of one file with their drafted tests, or the error that stopped its import."""
 
     targets: list[Target] = field(default_factory=list)
     names: list[str] = field(default_factory=list)

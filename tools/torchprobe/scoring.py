@@ -48,7 +48,7 @@ def _grade_theirs(
 
 
 def _sound(report: FileReport, model_tests: ModelTestResults) -> list[str]:
-    """Code with a bug is left out: a mutant of wrong code says nothing. So are notebooks and scripts."""
+    """The targets to mutate. Notebooks, scripts and code with a bug or a change are left out."""
     if report.change or report.source.as_script or report.source.file.suffix != ".py":
         return []
     buggy = {finding.target for finding in model_tests.findings if finding.severity == "bug"}

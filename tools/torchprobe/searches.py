@@ -1,6 +1,7 @@
-"""Searches of a project's Python files. The sandbox makes them, and the cache makes them again outside it.
+"""Searches a project's Python files for the values of settings, and for traits such as a training loop.
 
-So an edit to one file spoils the results for another only if it changes what a search finds.
+The sandbox makes each search, and the cache repeats it outside. So an edit to one file invalidates another's
+results only if it changes what a search finds.
 """
 
 import ast
@@ -33,8 +34,7 @@ _TRAITS = {
 class Search(NamedTuple):
     roots: tuple[str, ...]
     kind: str
-    """Whether it looks for the files that `mentions` a word, for what each `assigns` to it, or for whether
-    any `says` something of a topic.
+    """"mentions" finds the files with the word, "assigns" its values, and "says" whether any has that trait.
     """
     word: str
 
@@ -134,7 +134,7 @@ def has_trait(files: Mapping[str, str], trait: str) -> bool:
 
 
 def traits_in(folders: Iterable[Path]) -> tuple[str, ...]:
-    """The topics of the files that lie directly in these folders."""
+    """The traits of the files that lie directly in these folders."""
     files = (str(file) for folder in folders for file in sorted(folder.glob("*.py")))
     found = _read(file for file in files if not Path(file).name.startswith(("test_", CONTRACTS)))
     return tuple(trait for trait in _TRAITS if has_trait(found, trait))

@@ -1,4 +1,4 @@
-"""From `PATH[::Name]` to the files to test, and how each is imported."""
+"""Turns `PATH[::Name]` into the files to test, and works out how to import each."""
 
 import ast
 import io
@@ -31,13 +31,16 @@ _TAKEN = {*sys.stdlib_module_names, "torch", "pytest", "numpy", "py", "conftest"
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file to test, and how to import it."""
+
     file: Path
     module: str
     roots: tuple[Path, ...]
     """What goes on `sys.path`. The module's name starts from the first."""
     by_path: bool = False
-    """Whether `import` cannot reach it, for its name is taken or is no identifier."""
+    """Whether it must be loaded by its path, because its name is taken or is no identifier."""
     only: str | None = None
+    """The one class, function or `Class.method` to test, if the user named one."""
     error: str = ""
     defines: tuple[str, ...] = ()
     may_call_others: bool = False
@@ -45,7 +48,7 @@ class SourceFile:
     as_script: bool = False
     """Whether it turned out that only its definitions, and what they need, can be run."""
     traits_above: tuple[str, ...] = ()
-    """The topics of the project's scripts above `roots`, which the sandbox cannot read."""
+    """The traits (see `searches`) of the scripts above `roots`, which the sandbox cannot read."""
 
     @property
     def home(self) -> Path:
@@ -117,7 +120,7 @@ def _imports(tree: ast.Module) -> tuple[set[str], int]:
 
 
 def _root(file: Path, imported: set[str], level: int) -> Path:
-    """Above the outermost package, or above a folder that the file, or a paper workspace, imports by name."""
+    """The folder to import the file from: above its outermost package, or above a folder that it imports."""
     root = file.parents[min(level, len(file.parents) - 1)]
     for folder in file.parents[:4]:
         in_workspace = folder.name == "src" and (folder.parent / "analysis").is_dir()
@@ -146,7 +149,7 @@ def _located(
 
     # Scripts import their siblings by bare name, and packages from the top of their project.
     nearby = [file.parent, *(folder for folder in file.parents[1:4] if folder.is_relative_to(project))]
-    # `layers/layers.py` must not hide the package that it stands in.
+    # `layers/layers.py` must not hide its own package.
     nearby.sort(key=lambda folder: folder.name in imported)
     others = [
         folder for folder in nearby if folder != root and offers(folder) and "site-packages" not in root.parts
@@ -202,7 +205,7 @@ def _defined(tree: ast.Module) -> list[str]:
 
 
 def _has(tree: ast.Module, only: str) -> bool:
-    """A method may be inherited, so a class with bases is given the benefit of the doubt."""
+    """Whether the file defines the target. Any method is accepted if its class could inherit it."""
     name, _, method = only.partition(".")
     classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef) and node.name == name]
     own = {node.name for one in classes for node in one.body if isinstance(node, ast.FunctionDef)}
@@ -233,7 +236,7 @@ def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[So
 
 
 def with_unique_module_names(sources: Sequence[SourceFile]) -> list[SourceFile]:
-    """Two scripts of one name cannot both be imported by it."""
+    """Files that share a module name are loaded by path, since `import` could reach only one of them."""
     uses = Counter(source.module for source in sources)
     return [_by_path(s) if uses[s.module] > 1 and "." not in s.module else s for s in sources]
 

@@ -1,4 +1,4 @@
-"""The small TOML files beside a suite, which people may edit and commit."""
+"""Reads and validates the small TOML files beside a suite, which people may edit and commit."""
 
 import tomllib
 from pathlib import Path

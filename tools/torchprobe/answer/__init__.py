@@ -1,1 +1,1 @@
-"""What a job found, in `answer.py`, and one module for each way to show it."""
+"""What a job found (`answer`), shown to a person (`markdown`), to a model (`brief`) or as a file (`formats`)."""

@@ -1,4 +1,4 @@
-"""All that one job found, with its headline, its exit code and its JSON."""
+"""The result of one test-architect job: its findings, headline, exit code and JSON."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -28,18 +28,19 @@ def printable(text: str) -> str:
 
 
 def percent(part: int, whole: int) -> str:
-    """Rounded up, so that it never reads better than it is."""
+    """Rounded up, so that the share of untested lines never looks smaller than it is."""
     return f"{-(-100 * part // whole)}%"
 
 
 def limited(items: list[str], limit: int = MAX_LISTED) -> list[str]:
+    """The first items, and a line that counts the rest."""
     more = [f"…and {len(items) - limit} more, which `--json` lists."] * (len(items) > limit)
     return [*items[:limit], *more]
 
 
 @dataclass(frozen=True)
 class WatchSummary:
-    """What was seen of the user's own commands."""
+    """What was found by watching the commands given with `--run`."""
 
     findings: Sequence[Finding] = ()
     ran: bool = False
@@ -65,7 +66,7 @@ class Answer:
 
     @cached_property
     def _every_finding(self) -> list[Finding]:
-        """A finding of the tools' that a model's verified fix cures is the model's bug, and joins it."""
+        """Bugs first. A generic finding that a model's verified fix cures is merged into the model's bug."""
         dismissed = self.examination.dismissals
         models = {
             finding.id: replace(finding, tests=list(finding.tests)) for finding in self.model_tests.findings
@@ -91,7 +92,7 @@ class Answer:
 
     @property
     def accepted(self) -> list[Finding]:
-        """Those that the user dismissed. Their advice is the user's reason."""
+        """The findings that the user dismissed. The advice of each is the user's reason."""
         return [
             one for one in self._every_finding if dismissals.is_accepted(one, self.examination.dismissals)
         ]
@@ -119,12 +120,12 @@ class Answer:
 
     @cached_property
     def judged_targets(self) -> list[JudgedTarget]:
-        """With the lines that a model's tests run counted too."""
+        """Every target, with the lines that a model's tests run counted as covered."""
         return [_with_lines_run(judged, self.model_tests.lines) for judged in self.examination.judged_targets]
 
     @cached_property
     def targets(self) -> list[dict[str, Any]]:
-        """A file that could not be imported stands as one target."""
+        """A JSON row for each target. A file that could not be imported gets one row of its own."""
         unimported = [
             {
                 "name": report.source.only or self.display_path(report.source.file),
@@ -148,7 +149,7 @@ class Answer:
 
     @property
     def gaps(self) -> list[JudgedTarget]:
-        """The targets that ran, but not all of them, the least tested first."""
+        """The targets whose lines ran only in part, the least tested first."""
         in_part = [
             v for v in self.judged_targets if v.missed and (v.exercised or len(v.missed) < v.statements)
         ]

@@ -106,7 +106,7 @@ def survivors(answer: Answer, is_wanted: bool) -> str:
         }
         why = next(reason for reason, holds in reasons.items() if holds)
         return "\n".join([f"No mutant was tried: {why}.", *lines_not_run(answer)])
-    # Those in lines that never ran come last, since the list of such lines says the same.
+    # Mutants in lines that never ran come last, since those lines are listed anyway.
     missed = sorted(grade.survivors, key=lambda mutant: grade.verdicts[mutant] is Verdict.NOT_REACHED)
     diffs = [f"In {mutant.target}:\n{mutant.diff}" for mutant in missed[:MAX_MUTANTS_SHOWN]]
     diffs += [f"…and {len(missed) - len(diffs)} more."] * (len(missed) > len(diffs))

@@ -35,7 +35,7 @@ def view(answer: Answer) -> str:
 
 
 def plain(text: str) -> str:
-    """The user's text, safe in markdown and a terminal. Code spans stay code spans."""
+    """Escapes the user's text for markdown and a terminal, but leaves its code spans as they are."""
     parts = re.split(r"(`[^`]+`)", printable(text))
     return "".join(p if i % 2 else re.sub(r"([\\`*_\[\]<>|#!&~])", r"\\\1", p) for i, p in enumerate(parts))
 
@@ -51,7 +51,7 @@ def block(text: str, language: str) -> str:
 
 
 def _command(answer: Answer, *words: str) -> str:
-    """With the flags that this job's own run needed."""
+    """An `orchestrate` command, with this job's `--out` and `--python` where they are needed."""
     codebase = answer.examination.codebase
     out = [] if codebase.out == codebase.project / "tests" else ["--out", answer.display_path(codebase.out)]
     python = ["--python", str(codebase.job.options.python)] if codebase.job.options.python else []

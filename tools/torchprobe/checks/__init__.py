@@ -1,1 +1,4 @@
-"""Choose the contracts that apply to a subject, and say on what ground. The tests are in `contracts`."""
+"""Chooses the contracts that apply to a subject, and says whether a failure is a bug or only a question.
+
+Each module here is one `Category` of checks. The assertions themselves are in `contracts`.
+"""

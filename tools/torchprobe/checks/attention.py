@@ -1,4 +1,4 @@
-"""Attention, whatever its layers are called."""
+"""Checks of attention layers: the heads, the scale of the scores, and the softmax axis."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def order_does_not_matter(subject: Subject) -> Iterator[Test]:
 
 
 def _layouts(subject: Subject) -> Iterator[dict[str, object]]:
-    """Ways in which its linear layers could make the queries, keys, values and output."""
+    """Each way in which the module's linear layers could make the queries, keys, values and output."""
     layers = [name for name, layer in subject.layers.items() if isinstance(layer, torch.nn.Linear)]
     packings = {3: [""], 2: ["keys with values"], 1: ["side by side", "head by head"]}
     for body, last in ((layers[:-1], layers[-1:]), (layers, [])):

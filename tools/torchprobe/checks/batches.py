@@ -1,4 +1,4 @@
-"""Samples of a batch have nothing to do with each other."""
+"""Checks that one sample of a batch does not affect the result for another."""
 
 import re
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _separable(subject: Subject) -> bool:
 
 
 def _first_mixing(subject: Subject) -> tuple[str, Place] | None:
-    """The first operation with an element that two different samples both move."""
+    """The name and line of the first operation whose result mixes two samples."""
     steps = []
     for changed in (None, 0, 1):
         model, inputs, fresh = subject.model(), subject.inputs(), subject.inputs(seed=5)

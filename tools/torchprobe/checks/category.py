@@ -1,4 +1,4 @@
-"""What a check is, and how all of them are applied to a subject."""
+"""Groups the checks into categories, and applies all of them to a subject."""
 
 import importlib
 import pkgutil
@@ -41,14 +41,17 @@ class _Entry:
 
 @dataclass
 class Category:
+    """A named group of checks. Each module of this package defines one, called `category`."""
+
     title: str
     validates: str
     """A few words for the answer's part on what the tests cover."""
     kind: str
+    """The kind of its findings, unless a test names another."""
     rank: int
-    """Its place in a suite."""
+    """Categories appear in a suite in this order."""
     needs_real_layers: bool = True
-    """Whether a layer that we made up could be what fails its tests."""
+    """Whether its tests could fail only because we passed a made-up layer as an argument."""
     entries: list[_Entry] = field(default_factory=list)
 
     def check(self, *kinds: str, once: bool = False, cheap: bool = False) -> Callable[[Check], Check]:
@@ -94,7 +97,7 @@ def drafted_for(subject: Subject, among: Iterable[Category] = ()) -> Iterator[Te
 
 
 def _labelled(subject: Subject, test: Test) -> Test:
-    """With the id that pytest will give each row."""
+    """Gives each row the id that pytest will give it, and drops rows with the same id."""
     for case in test.cases:
         case.label = subject.evaluator.evaluate(f"Row({case.source})").label
     test.cases = list({case.label: case for case in test.cases}.values())

@@ -1,4 +1,4 @@
-"""What is still to come must not reach the output."""
+"""Checks that later positions of a sequence do not affect earlier outputs."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _CAUSAL = (
 
 
 def _readings(subject: Subject) -> Iterator[BoundContract]:
-    """One for each axis that could be time."""
+    """The causality contract, bound once for each axis that could be time."""
     inputs = subject.example.inputs
     axes = [name for name in ("length", "depth", "height", "width") if subject.outputs.follows.get(name)]
     for axis in axes if axes[:1] == ["height"] else axes[:1]:
@@ -45,7 +45,7 @@ def _readings(subject: Subject) -> Iterator[BoundContract]:
 
 
 def _companions(subject: Subject, switched: Variant) -> list[Variant]:
-    """The caller who switches causality on may have to choose a layer to go with it, such as the norm."""
+    """The causal variant with each value of each text option, since causality may need another norm, say."""
     text = file_text(subject.code.entry.file)
     return [
         Variant({**switched.options, name: repr(choice)})

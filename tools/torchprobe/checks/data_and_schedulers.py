@@ -1,4 +1,4 @@
-"""Schedulers, datasets, samplers and collate functions keep their contracts with a training loop."""
+"""Checks that schedulers, datasets, samplers and collate functions do what a training loop expects."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What the operations of one call do with each other's results."""
+"""Checks on the trace of one call: scrambled axes, unused results, accidental broadcasts and double softmax."""
 
 import ast
 import re
@@ -36,7 +36,7 @@ _WORTH_KEEPING = (
 
 
 def _operations(subject: Subject, variant: Variant) -> tuple[OperationLog, Any]:
-    """One call's operations, and all that outlives it."""
+    """The operations of one call, and the values that outlive the call: its output and the model's state."""
     model, inputs = subject.model(variant), subject.inputs(variant)
     with OperationLog(subject.code.owns) as log:
         output = subject.evaluator.call(model, inputs)
@@ -66,7 +66,7 @@ def reshapes_keep_axes_apart(subject: Subject) -> Iterator[Test]:
         log, _ = _operations(subject, variant)
         found = [i for i, step in enumerate(log.steps) if scrambles(*step)]
         place = place or next((log.places[i] for i in found), None)
-        # The layout that we gave it may be the mistake.
+        # The input layout that we guessed may be the mistake.
         is_ours = any(log.steps[i][1][0].shape in guessed for i in found[:1])
         grounds.append("unfounded" if is_ours or (variant.name and not variant.certain) else None)
     yield bind(meaning.no_reshape_stands_in_for_a_transpose).test(
@@ -108,7 +108,9 @@ def results_are_used(subject: Subject) -> Iterator[Test]:
 
 
 def _origin(log: OperationLog, tensor: torch.Tensor) -> tuple[str, torch.Tensor]:
-    """The operation that gave a tensor its shape; none for an input."""
+    """The operation that gave a tensor its shape, and that operation's result. The name is empty for an
+    input.
+    """
     for name, operands, results in reversed(log.steps):
         if any(result is tensor for result in results):
             alike = [operand for operand in operands if operand.shape == tensor.shape]

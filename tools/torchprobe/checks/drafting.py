@@ -1,4 +1,6 @@
-"""What checks are written with: a contract and its facts, the rows of a test, and trying one at once."""
+"""Helpers for writing a check: bind a contract to its arguments, try it at once, and make the rows of its
+test.
+"""
 
 import inspect
 import re
@@ -15,7 +17,7 @@ from torchprobe.schema import Case, Ground, Test
 
 
 class RawCode(str):
-    """A fact that is written into the suite as it stands, such as a lambda."""
+    """An argument that is written into the suite as source code, without quotes, such as a lambda."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -33,12 +35,13 @@ def facts_source(facts: Mapping[str, object]) -> str:
 
 @dataclass(frozen=True)
 class BoundContract:
-    """A contract, with the facts about one subject that it needs."""
+    """A contract with its facts: the keyword arguments that it takes after the example."""
 
     contract: Callable[..., object]
     facts: Mapping[str, object]
 
     def test(self, fix: str = "", question: str = "Is that intended?", **fields: Any) -> Test:
+        """Drafts the test. `fields` are those of `Test`, and facts at their defaults are left out."""
         defaults = {name: p.default for name, p in inspect.signature(self.contract).parameters.items()}
         unusual = {
             name: value
@@ -48,7 +51,7 @@ class BoundContract:
         return Test(self.contract.__name__, facts_source(unusual), fix=fix, question=question, **fields)
 
     def attempt(self, subject: Subject, variant: Variant | None = None, **own: object) -> Attempt:
-        """Run it at once, as pytest would."""
+        """Runs the contract now, as pytest would."""
         evaluator = subject.evaluator
 
         def run() -> object:
@@ -60,7 +63,7 @@ class BoundContract:
         return evaluator.attempt(subject.example, run, traced=False)
 
     def passes(self, subject: Subject, variant: Variant | None = None) -> bool:
-        """A check asks this to choose among readings of the code's intent."""
+        """Checks use this to choose among several readings of what the code is meant to do."""
         return self.attempt(subject, variant).ok
 
 
@@ -71,7 +74,7 @@ def bind(contract: Callable[..., object], /, **facts: object) -> BoundContract:
 def first_passing(
     subject: Subject, uses: Sequence[BoundContract], variant: Variant | None = None
 ) -> BoundContract:
-    """The reading that the code follows, or else the likeliest."""
+    """The first contract that the code passes, or else the first in the list."""
     return next((one for one in uses if one.passes(subject, variant)), uses[0]) if uses[1:] else uses[0]
 
 

@@ -1,4 +1,4 @@
-"""Dropout acts in training, and keeps the scale."""
+"""Checks that dropout acts in training, and keeps the expected value."""
 
 import re
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def dropout_acts(subject: Subject) -> Iterator[Test]:
 
 @category.check("module", once=True)
 def dropping_layer(subject: Subject) -> Iterator[Test]:
-    """What holds of a layer that does nothing but drop."""
+    """Checks for a layer that only drops, such as DropPath or zoneout."""
     names = _rates(subject) or [name for name in subject.settings if "zoneout" in name]
     if not names or not subject.code.name_matches("drop|zoneout|stochastic"):
         return

@@ -1,4 +1,4 @@
-"""It follows its input to other precisions and devices."""
+"""Checks that the code works in the precision and on the device of its input."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def _sure(subject: Subject) -> list[Variant]:
 
 
 def _is_placed_by_the_caller(subject: Subject) -> bool:
-    """A layer or a tensor that it is given, or that a set-up step makes, is the caller's to cast and move."""
+    """Whether the subject uses a layer or tensor of the caller's, which the caller must cast and move."""
     given = tensors(
         [subject.evaluator.evaluate(text) for text in subject.example.settings.values() if "(" in text]
     )
@@ -134,7 +134,7 @@ def long_positions(subject: Subject) -> Iterator[Test]:
 
 @category.check(*CALLABLES, cheap=True)
 def other_device(subject: Subject) -> Iterator[Test]:
-    # The meta device cannot stand in for a GPU where the code asks for one, or names its device itself.
+    # The meta device cannot imitate a GPU where the code asks for a GPU, or names its own device.
     asks = subject.may_run(r"\.cpu\(\)|\.numpy\(\)|is_cuda|\.cuda\b|use_(cuda|gpu)|device\.type")
     named = subject.may_run(
         r"(\.to\(|device ?= ?)(self\.(\w+\.)?|\w*(args|config|cfg|opt)\.)?_?(device|DEVICE)\b"

@@ -1,4 +1,4 @@
-"""Pinning tests that are drafted only when mutants survive. A row joins the suite if it kills one."""
+"""Extra pins, which are drafted only when mutants survive. A row joins the suite if it kills a mutant."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,7 +52,7 @@ def _other_variants(subject: Subject) -> Iterator[Variant]:
 
 
 def _measuring(subject: Subject) -> BoundContract:
-    """In training mode and in double precision, where the code allows."""
+    """The pinning contract, in training mode and in float64 where the code allows those."""
     uses = [
         bind(pins.pinned_corners, training=training, dtype=dtype)
         for training in (subject.kind != "method", False)
@@ -100,7 +100,7 @@ def layout(subject: Subject) -> Iterator[Test]:
 
 
 def _doubtful_settings(subject: Subject) -> Iterator[Variant]:
-    """A method is not asked about the settings of its class again."""
+    """Values that the code may refuse. For a method, only its own arguments are changed."""
     for name, value in subject.settings.items():
         if subject.suffix and not subject.variant(name, "").arguments:
             continue

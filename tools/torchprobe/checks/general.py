@@ -1,4 +1,4 @@
-"""Applies the contracts that say for themselves, with `holds_for`, which code must keep them."""
+"""Applies each contract that is marked with `holds_for` to the kinds of subject that the mark names."""
 
 import importlib
 import pkgutil

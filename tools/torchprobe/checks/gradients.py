@@ -1,4 +1,4 @@
-"""Gradients reach everything that should learn, and stop, pass or reverse as the docs say."""
+"""Checks that gradients reach every weight, are correct, and stop or reverse where the docs say so."""
 
 import re
 from collections.abc import Iterator
@@ -82,7 +82,7 @@ def _is_trained_through(subject: Subject) -> bool:
 
 
 def _tiny(subject: Subject) -> bool:
-    """Whether our own example may have left a softmax only one thing to choose from."""
+    """Whether our example may be so small that a softmax has only one element to choose from."""
     sizes = [size for name, size in subject.example.symbols.items() if name != "batch"]
     # Strides may have shrunk an ordinary length to one.
     larger = resized(**{name: 8 * size for name, size in subject.example.symbols.items() if name != "batch"})
@@ -95,7 +95,7 @@ def _tiny(subject: Subject) -> bool:
 
 
 def _is_rounded_away(subject: Subject, run: TracedCall, weight: torch.Tensor) -> bool:
-    """Whether a matrix's gradient is zero for a step function's sake, in code that is meant to be trained."""
+    """Whether a step function such as `round` zeroes a matrix's gradient, in code that is meant to train."""
     steps = not {"round", "sign", "floor"}.isdisjoint(run.clues.names)
     return (
         steps and weight.dim() > 1 and not subject.code.docs_match("post.training|inference|frozen|hash|lsh")
@@ -103,7 +103,7 @@ def _is_rounded_away(subject: Subject, run: TracedCall, weight: torch.Tensor) ->
 
 
 def _starved(subject: Subject, variant: Variant | None = None) -> dict[str, Ground]:
-    """The trainable weights that get no gradient, and what that means for each."""
+    """The trainable weights that get no gradient, each with the ground for expecting one."""
     run = subject.watch(variant, training=True)
     backward(run.output)
     grounds: dict[str, Ground] = {}
@@ -322,9 +322,7 @@ def commitment(subject: Subject) -> Iterator[Test]:
 
 
 def _documented_as_fixed(subject: Subject, name: str) -> bool:
-    """Whether a clause of the docs stops the gradient of this input and names no other, or all uses are
-    `sg(name)`.
-    """
+    """Whether the docs stop the gradient of this input, in a clause about it alone or as `sg(name)`."""
     stops = (
         r"stop.?grad|no gradients?|not receive|detached|treated as (a )?const"
         r"|(never|not) (\w+ )?(backprop|propagat|flow)"

@@ -1,4 +1,4 @@
-"""The code's own initialisation takes effect, at the values and the scale that its docs give."""
+"""Checks that the code's own initialisation takes effect, with the values and the scale that its docs give."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The weights that a new model starts with."""
+"""Checks on the weights of a new model: they are filled, random, of a sane scale, and able to learn."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _STARTS_NEUTRAL = (
 
 
 def _allocates(subject: Subject) -> bool:
-    """Without that, NaN in a new model was computed, from settings that may be out of range."""
+    """Whether the constructor allocates unfilled memory. If not, a NaN may come from our settings."""
     lines = (line_at(Place(*line)) for line in subject.evaluator.try_build(subject.example).lines)
     return subject.code.body_matches(_ALLOCATES) or any(re.search(_ALLOCATES, line) for line in lines)
 
@@ -39,7 +39,7 @@ def _allocates(subject: Subject) -> bool:
 @category.check("module", once=True, cheap=True)
 def memory_is_filled(subject: Subject) -> Iterator[Test]:
     if subject.run.model.state_dict():
-        # Its owner, or a call that the user makes, may be the one to fill it.
+        # The parent model, or a call that the user makes, may fill the weights later.
         filled_later = subject.code.body_matches(
             r"def \w*(init_\w+|reset_param\w+)"
         ) and not subject.code.body_matches(r"self\.\w*(init|reset_param)")
@@ -124,7 +124,7 @@ def can_learn(subject: Subject) -> Iterator[Test]:
     ]:
         yield bind(weights.can_learn_from_its_initial_weights, names=names).test(
             "Start one of them at random values.",
-            # Rows that stand for classes part only if the labels name those classes.
+            # The rows for two classes only move apart if the labels include those classes.
             if_wrong=promised(
                 not subject.inputs_where(lambda value: value.role == "target" and not value.known),
                 "unfounded",
@@ -176,7 +176,7 @@ def scale_is_sane(subject: Subject) -> Iterator[Test]:
 
 @category.check("module", once=True)
 def copies(subject: Subject) -> Iterator[Test]:
-    """Of two parts with the same layers, a frozen one follows the other. Two trained ones are peers."""
+    """Of two parts with the same layers, a frozen one must start as a copy. Two trained ones must differ."""
     alike: dict[str, list[str]] = {}
     for name, layer in subject.layers.items():
         if name and any(weight.dim() > 1 and weight.any() for weight in layer.parameters()):

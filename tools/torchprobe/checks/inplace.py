@@ -1,4 +1,4 @@
-"""What the caller passes in stays the caller's."""
+"""Checks that a call or a constructor does not change the tensors, lists and configs that it is given."""
 
 import inspect
 import re
@@ -53,7 +53,7 @@ def inputs_unchanged(subject: Subject) -> Iterator[Test]:
     updates = (
         subject.code.name_matches(r"update|(^|_)ema|init|fill|accumulate|cache") and not subject.has_model
     )
-    # Its owner may hand it a tensor that nothing else needs.
+    # The parent model may pass a tensor that nothing else needs.
     observed = any(value.known == "observed" for value in subject.example.inputs.values())
     # Nobody overwrites the whole of an argument by accident: `x = y` is shorter than `x[:] = y`.
     runs = (subject.run, subject.training_run)

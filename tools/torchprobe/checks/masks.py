@@ -1,4 +1,4 @@
-"""What is masked out must not reach the output."""
+"""Checks that padded and masked positions do not affect the output."""
 
 import re
 from collections.abc import Iterator

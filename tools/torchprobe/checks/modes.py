@@ -1,4 +1,4 @@
-"""Training and evaluation differ where they should, and nowhere else."""
+"""Checks that training and eval mode differ where they should, and nowhere else."""
 
 import re
 from collections.abc import Iterator

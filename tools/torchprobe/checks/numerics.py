@@ -1,4 +1,4 @@
-"""Edge values: zeros, ties, certainty, and sizes at which an exponential gives out."""
+"""Checks that results stay finite on edge values: zeros, ties, probabilities of 0 and 1, and large inputs."""
 
 import math
 import re
@@ -24,7 +24,7 @@ def _labels(subject: Subject) -> list[str]:
 
 
 def _guesses(subject: Subject) -> tuple[Aspect, ...]:
-    """Training drives a loss towards its edge values. A layer may never meet its own."""
+    """What an edge test assumes. Training drives a loss to its edge values, but a layer may never see any."""
     return ("values",) if subject.is_loss else ("values", "use")
 
 
@@ -124,7 +124,7 @@ def large_values(subject: Subject) -> Iterator[Test]:
     names = [name for name in _signed(subject) if not re.search("log_?(var|std|sigma|scale)", name)]
     if not _applies(subject) or not names:
         return
-    # These have stable forms in torch, and the result that they stand for is never large.
+    # These have stable forms in torch, and their exact result is never large.
     logs = subject.ran(r"log\w*\(|\.log\(\)") and subject.ran(
         r"sigmoid\(|softmax\(|exp\(|cosh\(|tanh\(|Sigmoid|Softmax"
     )

@@ -1,4 +1,4 @@
-"""An optimizer's contract with a training loop, and the published rule that it is named after."""
+"""Checks that an optimizer does what a training loop expects, and follows the rule that it is named after."""
 
 import inspect
 import re
@@ -47,7 +47,7 @@ _RULE_DEFAULTS = {
 
 
 def optimizer_variants(subject: Subject) -> list[Variant]:
-    """Other values for its options, where it accepts them."""
+    """A variant for each other option value with which the optimizer takes a step."""
     defaults = {p.name: p.default for p in subject.code.constructor}
     changes = {
         name: value

@@ -1,4 +1,7 @@
-"""Today's values: a few rows that between them take each path and feel each option."""
+"""Drafts pins: tests that record today's results, so that a later change is noticed.
+
+A few rows cover each branch of the code and each option.
+"""
 
 import re
 import textwrap
@@ -23,7 +26,7 @@ category = Category(
 )
 
 PinRow = tuple[Variant, Mapping[str, object]]
-"""A variant with the facts that are its own."""
+"""A variant, with the contract's arguments for that row alone."""
 _ONCE: Sequence[PinRow] = [(Variant(), {})]
 _MAX_NUDGED = 30_000_000
 
@@ -34,7 +37,7 @@ def _text(words: str) -> RawCode:
 
 
 def _facts(values: Mapping[str, object]) -> dict[str, object]:
-    """The usual parts stand as keywords of their own."""
+    """The measured values as the contract's arguments. Each of `PINNED_PARTS` gets its own keyword."""
     short = {name: _text(value) if type(value) is str else rounded(value) for name, value in values.items()}
     return short if set(short) <= set(PINNED_PARTS) else {"pinned": short}
 
@@ -46,8 +49,10 @@ def pinned(
     suffix: str = "",
     extra: bool = False,
 ) -> Iterator[Test]:
-    """The test with what each row measures today. Rows that do not run are left out, and so are those that
-    measure nothing new, unless they are `spare`: mutants will sift those.
+    """Runs each row, and drafts the test with the values that it gives today.
+
+    Rows that fail are left out. So are rows that repeat another's values, unless they are `extra`, in which
+    case mutation decides which to keep.
     """
     kept: list[tuple[Variant, Mapping[str, object], dict[str, object]]] = []
     for variant, own in rows:
@@ -63,7 +68,7 @@ def pinned(
 
 
 def together(variants: Iterable[Variant]) -> Variant:
-    """All of these changes at once; of two to one setting, the first."""
+    """One variant with all of these changes. If two change the same setting, the first wins."""
     last_first = list(variants)[::-1]
     return Variant(
         {name: text for variant in last_first for name, text in variant.options.items()},
@@ -81,9 +86,9 @@ def _modes(subject: Subject) -> list[PinRow]:
 
 
 def _options(subject: Subject, contract: BoundContract) -> list[PinRow]:
-    """A row for each option that takes another path, and one for all that only change a number.
+    """A row for each option that takes another branch, and one row for all that only change a number.
 
-    An option that is neutral by default shows only there, and a bound only on larger inputs.
+    That last row has larger inputs, so that a clamp or another bound has an effect.
     """
     paths = [variant for variant in subject.variants[1:] if variant.switches]
     # A setting at zero may switch off what the others do.

@@ -1,4 +1,4 @@
-"""What the docs promise of the output, and what must hold of any loss, flow or option."""
+"""Checks of what the docs promise about the output, and of what must hold for any loss, flow or option."""
 
 import itertools
 import math
@@ -26,7 +26,7 @@ _NUMERIC_OPTION = (
 
 
 def _normalised(subject: Subject, norm: int, why: str, is_stated: bool) -> Iterator[Test]:
-    """Along the features. Unless the docs state it, only that it holds along another axis shows the aim."""
+    """Expects normalised features if the docs say so, or if the output is normalised along some axis."""
     readings = [
         (size, bind(meaning.is_normalised, axis=axis, why=why, norm=norm))
         for axis, size in enumerate(subject.outputs.shape)
@@ -177,7 +177,7 @@ def options_act(subject: Subject) -> Iterator[Test]:
             subject.code.docs_about(variant.name),
         )
     ]
-    # In a program, layers that stand in for each other share a signature.
+    # In a program, interchangeable layers share a signature, so an unused option is normal.
     meant = [v for v in idle if subject.code.docs_about(v.name) or not project.is_a_program(subject.code)]
     if acting or idle:
         yield bind(meaning.option_has_an_effect).test(

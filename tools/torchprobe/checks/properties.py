@@ -1,6 +1,6 @@
-"""Invariances, known outputs, and what becomes of NaN.
+"""Checks for invariances, known outputs and the handling of NaN.
 
-Nothing promises these, so a test is kept where it holds today, and dropped where it does not.
+Nothing promises these, so a test is kept if it passes today, and dropped if it fails.
 """
 
 import ast
@@ -145,7 +145,7 @@ def bad_values(subject: Subject) -> Iterator[Test]:
 
 
 def probed_features(subject: Subject) -> list[str]:
-    """What it asks a library for with `hasattr`, and finds, by dotted name."""
+    """The library features that the code tests for with `hasattr` and that exist here, by dotted name."""
     found = []
     for node in (node for block in subject.code.blocks for node in ast.walk(block.node)):
         match node:

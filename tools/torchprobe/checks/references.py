@@ -1,4 +1,4 @@
-"""Code that names a well-known thing, or writes its formula in its docs, must compute that."""
+"""Checks that code which is named after a known formula, or states one in its docs, computes that formula."""
 
 import re
 from collections.abc import Iterator
@@ -73,7 +73,7 @@ def _tests(subject: Subject, fit: Fit, wrong: Ground, why: str = "") -> Iterator
 
 
 def _builds_on(subject: Subject, formula: Formula) -> bool:
-    """Whoever holds torch's own layer of that name and computes on with its result wants something else."""
+    """Whether the subject holds torch's own layer of that name, and so is meant to compute something more."""
     held = [type(x).__name__ for x in subject.layers.values() if type(x).__module__.startswith("torch.nn")]
     return bool(formula.names) and any(re.search(formula.names, snake(name)) for name in held)
 
@@ -95,7 +95,7 @@ def known_formula(subject: Subject) -> Iterator[Test]:
         )
     for fit in sorted(fits, key=lambda fit: (not fit.binding.understood, fit.error)):
         formula = fit.binding.formula
-        # A relative of the same name that matches settles it, unless the two are for different modes.
+        # No mismatch is reported if a related formula matches in the same mode.
         if any(other.binding.formula.training == formula.training for other in matched):
             continue
         for why, mistake in formula.mistakes.items():

@@ -1,4 +1,4 @@
-"""Everything that is learned must be known to `parameters()`, `state_dict()` and `.to()`."""
+"""Checks that every weight and layer is known to `parameters()`, `state_dict()` and `.to()`."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Does it run at all, with each of its options?"""
+"""Checks that the code runs and gives finite results, with each of its options."""
 
 import re
 from collections.abc import Iterator
@@ -106,7 +106,7 @@ def other_options(subject: Subject) -> Iterator[Test]:
 
 @category.check(*CALLABLES, once=True)
 def broken_masks(subject: Subject) -> Iterator[Test]:
-    """A mask that only broadcasts on a batch of one passes every quick try."""
+    """Tests each mask that only broadcasts on a batch of one, a mistake that a quick try would miss."""
     for name, mask in subject.broken.items():
         yield bind(shapes.runs).test(
             "Expand the mask over the heads and the queries, so that its batch axis meets the scores'.",

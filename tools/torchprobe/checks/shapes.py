@@ -1,4 +1,4 @@
-"""Shapes: what comes out, which ordinary sizes go in, and which are refused."""
+"""Checks of the output's shape, of ordinary input sizes that must work, and of wrong ones that must raise."""
 
 import builtins
 import re
@@ -116,7 +116,7 @@ def documented_shape(subject: Subject) -> Iterator[Test]:
 
 
 def _only_by_coincidence(subject: Subject) -> bool:
-    """Whether a length that its docs leave open has to equal a width, or the number of heads."""
+    """Whether a length that the docs leave free only works when it equals a width or the number of heads."""
     given = subject.finder.bound()[0] if subject.finder else {}
     documented = any("length" in given.get(name, ()) for name in subject.hints.documented)
     equal = [name for name, value in subject.settings.items() if value == subject.example.sizes["length"]]
@@ -125,7 +125,7 @@ def _only_by_coincidence(subject: Subject) -> bool:
 
 
 def _given_up(subject: Subject) -> Iterator[tuple[Variant, Ground]]:
-    """Ordinary sizes that it crashes on, although it takes more than one size. A fixed size is no fault."""
+    """Ordinary sizes that the code crashes on, although it accepts more than one size."""
     sizes = subject.example.symbols
     one_sample = "batch_size" in subject.example.settings or subject.code.docs_match(
         r"batch (size )?\w* ?(1|one)\b|single|unbatched"

@@ -1,4 +1,4 @@
-"""One call leaves nothing behind that changes the next, or that grows."""
+"""Checks that a call leaves no state that changes the next call, or that grows without end."""
 
 import re
 from collections.abc import Iterator
@@ -58,12 +58,12 @@ def _meant(subject: Subject) -> bool:
 
 
 def _is_there_to_change_state(subject: Subject) -> bool:
-    """A method that answers the very same call differently is a step or an update, not a cache."""
+    """Whether a method gives another result for the same call. Then it is an update step, not a cache."""
     return subject.kind == "method" and not bind(state.earlier_calls_do_not_matter).passes(subject)
 
 
 def _learns_from_each_call(subject: Subject) -> bool:
-    """Saved state that moves even when a call is repeated is no cache. The checks of modes judge it."""
+    """Whether a repeated call still changes the `state_dict`. `modes` checks such state, which is no cache."""
     if not subject.has_model or not _keeps_state(subject):
         return False
     model, states = subject.model(), []

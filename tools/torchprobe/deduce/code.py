@@ -115,7 +115,7 @@ def _is_executed(node: ast.AST) -> TypeGuard[ast.stmt]:
 
 
 def _span(statement: ast.stmt) -> tuple[int, int]:
-    """Of a compound statement, only its head."""
+    """The first and last line of a statement. For an `if` or a loop, only its header counts."""
     body = getattr(statement, "body", None)
     return statement.lineno, max(body[0].lineno - 1 if body else statement.end_lineno or 0, statement.lineno)
 
@@ -127,7 +127,7 @@ def is_stub(function: Definition) -> bool:
 
 @dataclass(frozen=True)
 class Block:
-    """One definition, and the file that it stands in."""
+    """A class or function definition, and its file."""
 
     file: str
     node: Definition
@@ -150,13 +150,13 @@ class Block:
 
     @property
     def opening_comment(self) -> str:
-        """The comment that stands where its docstring would."""
+        """The comment between the `def` or `class` line and the body."""
         head = (line for at, line in self.numbered if self.node.lineno < at.line < self.node.body[0].lineno)
         return "\n".join(line.strip().lstrip("# ") for line in head if line.lstrip().startswith("#"))
 
     @cached_property
     def statements(self) -> list[tuple[Place, str]]:
-        """Its lines, less docstrings and comments."""
+        """Each line with its place, without docstrings and comments."""
         strings = (
             n for n in ast.walk(self.node) if isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant)
         )
@@ -180,9 +180,9 @@ class TargetCode:
     """Whether a file belongs to the same project."""
     method: str = "forward"
     on_cpu: bool = False
-    """Whether the CPU stands in for a GPU that it asks for by name."""
+    """Whether to run on the CPU where the code asks for a GPU by name."""
     traits_above: tuple[str, ...] = ()
-    """The topics of the project's scripts that are out of the sandbox's sight."""
+    """The traits (see `searches`) of the project's scripts that the sandbox cannot read."""
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -197,7 +197,7 @@ class TargetCode:
 
     @property
     def alias(self) -> str:
-        """What the suite calls it."""
+        """The target's name in the suite, which must not hide one of the suite's helpers."""
         return self.name + UNDER_TEST if self.name in (*HELPERS, "contracts") else self.name
 
     def methods(self, name: str) -> Iterator[Block]:
@@ -299,6 +299,7 @@ class TargetCode:
         return [place for block in self.blocks for place, _ in block.statements]
 
     def name_matches(self, pattern: str) -> bool:
+        """Whether the target's name matches, in snake case or in lower case."""
         return bool(re.search(pattern, snake(self.name)) or re.search(pattern, self.name.lower()))
 
     def title_matches(self, pattern: str) -> bool:
@@ -310,6 +311,7 @@ class TargetCode:
         return self.name_matches(pattern) or bool(re.search(pattern, self._unwrapped, re.IGNORECASE))
 
     def body_matches(self, pattern: str) -> bool:
+        """Whether the code matches, without its docstrings and comments."""
         return bool(re.search(pattern, self.body))
 
     def docs_about(self, name: str) -> str:

@@ -52,9 +52,7 @@ def _annotated_class(code: TargetCode, parameter: inspect.Parameter) -> tuple[st
 
 @cache
 def config_of(code: TargetCode) -> tuple[Config, list[inspect.Parameter]] | None:
-    """The argument that carries the settings, if there is one, and the settings that the code reads from
-    it.
-    """
+    """The constructor's config argument, if it has one, and the settings that the code reads from it."""
     for parameter in code.constructor if code.kind not in FIRST_ARGUMENT else ():
         annotated = _annotated_class(code, parameter)
         is_record = annotated is not None and dataclasses.is_dataclass(annotated[1])
@@ -77,7 +75,7 @@ def config_of(code: TargetCode) -> tuple[Config, list[inspect.Parameter]] | None
             fields = named_parameters(value)
             if fields and (annotated or {f.name for f in fields} >= set(read)):
                 return Config(parameter.name, name), fields
-        # One that it only hands on shows its fields in the errors.
+        # If the code only passes the config on, its fields are learned from the errors.
         if read or (code.kind == "module" and not use.kind and not annotated):
             return Config(parameter.name, "dict" if keys else "SimpleNamespace"), [
                 _field(name) for name in read
@@ -174,9 +172,7 @@ def _on_the_cpu(parameter: inspect.Parameter) -> str | None:
 def guess(
     code: TargetCode, width: int, uniform: bool, shrink: bool = True, nested: bool = True
 ) -> ExampleSpec:
-    """Required arguments from the table; large sizes made small, and dropout switched on so that it is
-    tested.
-    """
+    """A first guess at the constructor's arguments. Large sizes are made small, and dropout is switched on."""
     settings = {}
     for parameter in parameters(code):
         row, value = setting_rules.rule_for(parameter.name), _values(code, parameter, width, nested)[0]
@@ -241,7 +237,7 @@ def _call_sites(code: TargetCode) -> Iterator[ExampleSpec]:
 
 
 def _as_the_project_does(code: TargetCode) -> ExampleSpec:
-    """The project's own values agree with each other, though they may be large."""
+    """The arguments that the project itself passes. They fit each other, though they may be large."""
     example = guess(code, 16, uniform=True, shrink=False)
     found = {name: project.values(code, name) for name in example.settings if "device" not in name}
     return example.with_settings(
@@ -356,7 +352,7 @@ def repairs(code: TargetCode, failure: Attempt, nested: bool = True) -> Iterator
 
 
 def constructions(evaluator: Evaluator) -> Iterator[Attempt]:
-    """Ways to build the target, from the most telling (all sizes distinct) to the most forgiving."""
+    """Attempts to build the target, first with all sizes distinct, and then with settings more likely to fit."""
     code = evaluator.code
 
     def guesses() -> Iterator[ExampleSpec]:

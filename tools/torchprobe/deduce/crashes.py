@@ -1,4 +1,4 @@
-"""Tells a crash that is the code's own from one that our inputs caused."""
+"""Decides whether a crash is a bug in the code, or was caused by the inputs that we guessed."""
 
 import ast
 import inspect
@@ -21,7 +21,7 @@ _ON_ANY_LAYERS_INPUT = (
 
 
 def _is_bound_nowhere(name: str, file: str) -> bool:
-    """A name that a script's main block, or an optional import, would bind is missing for our sake."""
+    """Whether nothing defines the name, not even the main block or an optional import, which we may skip."""
     if not file.endswith(".py"):
         return False
     top = [
@@ -84,8 +84,9 @@ def is_certain(code: TargetCode, failure: Attempt) -> bool:
 
 
 def is_accident(evaluator: Evaluator, failure: Attempt, option: str) -> bool:
-    """Whether a crash is the code's own: not a refusal, a missing companion option, or input that no longer
-    fits.
+    """Whether a crash with this option is the code's fault.
+
+    It is not if the code refused the option on purpose, or needs another option or other inputs with it.
     """
     if failure.ok or failure.deliberate or failure.place is None:
         return False
@@ -136,7 +137,7 @@ def _unpacks_an_input(failure: Attempt, line: str) -> bool:
 
 
 def _needs_an_earlier_call(code: TargetCode, failure: Attempt) -> bool:
-    """An argument may choose the second of two steps, which reads what a call of the first has left."""
+    """Whether the missing attribute is set by another call, which the caller may have to make first."""
     missing = re.match(rf"AttributeError: '{code.name}' object has no attribute '(\w+)'", failure.message)
     methods = [text for text in code.body.split("def ")[1:] if not text.startswith("__init__")]
     return missing is not None and any(re.search(rf"self\.{missing[1]} *=(?!=)", text) for text in methods)

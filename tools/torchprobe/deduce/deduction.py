@@ -1,6 +1,6 @@
-"""From a class or function to the subjects that checks are written for.
+"""Works out each way to call a class or function, and gives a `Subject` for each.
 
-An example comes from the first of these that runs: what was declared, what real code was seen to do, and a
+The example comes from the first of these that runs: what was declared, what real code was seen to do, and a
 guess.
 """
 
@@ -44,7 +44,7 @@ class NoExampleFound(Exception):
 
 @dataclass(frozen=True)
 class KnownExamples:
-    """What is known of a target before any guess."""
+    """The declared examples and the observed calls of a target, which are tried before any guess."""
 
     declared: Mapping[str, str] = field(default_factory=dict)
     """Its `build`, `setup` and `call`, as far as a person or a model wrote them."""
@@ -108,9 +108,7 @@ def _call(
 def _other_builds(
     evaluator: Evaluator, failure: Attempt, declared: Mapping[str, str]
 ) -> Iterator[ExampleSpec]:
-    """A call can fail for want of a set-up step, or for the sake of a layer, a function or a tuple that the
-    constructor was given.
-    """
+    """Other ways to build the target after a call failed: with a set-up step, or with other arguments."""
     example = replace(failure.example, inputs={})
     if evaluator.code.kind == "module" and "setup" not in declared:
         yield from (
@@ -142,7 +140,7 @@ def _searches(evaluator: Evaluator, declared: Mapping[str, str]) -> Iterator[Fou
 def _rebuilt(
     evaluator: Evaluator, failure: Attempt, declared: Mapping[str, str], left: int
 ) -> Iterator[Found]:
-    """Calls on other builds. A change that gets further is kept, and the next builds on it."""
+    """Tries the call on other builds. A change that gets further is kept, and the next one adds to it."""
     for example in _other_builds(evaluator, failure, declared):
         if (built := evaluator.try_build(example)).ok:
             finder, found = _call(evaluator, built, declared, thorough=example.setup != failure.example.setup)
@@ -176,8 +174,10 @@ def _guessed(evaluator: Evaluator, declared: Mapping[str, str]) -> Found:
 
 
 def main_call(evaluator: Evaluator, known: KnownExamples) -> Found:
-    """What was seen gives way to a guess that runs if its caller's own inputs were doubtful, or if it is
-    large and the guess is small enough for every check.
+    """Finds the target's main call. An observed call is preferred to a guess.
+
+    A guess that runs wins if the observed caller had doubtful inputs itself, or if only the guess is small
+    enough for every check.
     """
     is_watched = evaluator.code.kind in ("module", "function", "autograd")
     observed_calls = known.observed_calls if is_watched and not known.declared else ()
@@ -296,6 +296,7 @@ def _methods(
 
 
 def _driven(code: TargetCode, known: KnownExamples) -> Subject:
+    """The subject for an optimizer, scheduler, dataset or sampler."""
     evaluator = Evaluator(code)
     declared = (
         declared_examples.construction(evaluator, known.declared["build"])

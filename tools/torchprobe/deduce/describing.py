@@ -1,4 +1,4 @@
-"""Source text that makes the like of a value that real code passed."""
+"""Turns a value that real code passed into source text that makes a similar value."""
 
 import argparse
 import dataclasses

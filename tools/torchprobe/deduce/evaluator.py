@@ -25,7 +25,7 @@ MAX_WEIGHTS = 150_000_000
 MANY_WEIGHTS = 1_500_000
 """Past this, a model is built once for all tries, and gets only the cheap checks."""
 MUCH_WORK = 4_000_000
-"""So does one whose call computes more elements than this."""
+"""A model whose call computes more elements than this also gets only the cheap checks."""
 MAX_ELEMENTS = 1_000_000
 
 
@@ -35,15 +35,19 @@ class TooLarge(Exception):
 
 @dataclass
 class Attempt:
+    """How one try of an example ended: with a value, or with an error."""
+
     example: ExampleSpec
     value: Any = None
     error: BaseException | None = None
     lines: frozenset[tuple[str, int]] = frozenset()
     """The lines that ran."""
     place: Place | None = None
+    """The innermost line of the user's code in the traceback."""
     deliberate: bool = False
+    """Whether that line is a `raise` or an `assert`."""
     layers: int = 0
-    """How many it entered before it failed. One line may run a whole `Sequential`."""
+    """How many layers were entered before the error. One line may run a whole `Sequential`."""
 
     @property
     def ok(self) -> bool:
@@ -59,7 +63,7 @@ class Attempt:
 
     @property
     def needs_gpu(self) -> bool:
-        """The words differ with torch's build, and with what the machine lacks."""
+        """Whether the error says that there is no GPU. Its words depend on torch's build and on the machine."""
         return bool(re.search("not compiled with CUDA|no NVIDIA driver|No CUDA GPUs", self.message))
 
 
@@ -98,8 +102,9 @@ class Evaluator:
     """Evaluates source text among the same names that the suite will have."""
 
     def __init__(self, code: TargetCode, via: str = "", parts: Sequence[inspect.Parameter] = ()) -> None:
-        """`via` is the source of the call, in terms of `model` and the inputs, if not the plain one. `parts`
-        are its inputs, if it puts its arguments together from them.
+        """`via` is the source of an unusual call, in terms of `model` and the inputs.
+
+        `parts` are the inputs, if `via` assembles the call's arguments from several of them.
         """
         self.code, self.via, self.parts = code, via, parts
         self._large: tuple[str, Any] = ("", None)

@@ -1,4 +1,4 @@
-"""One way to build and call a target, held as source text: what was tried is exactly what gets written."""
+"""One way to build and call a target, held as source text, so that the suite gets exactly what was tried."""
 
 import math
 import re
@@ -36,6 +36,7 @@ class Input:
     """One argument of the call."""
 
     fill: str
+    """How the tensor is filled, such as "normal", "ids" or "padding"; "literal" for any other value."""
     shape: Shape = ()
     high: Axis = 0
     """One more than the largest id; for lengths, the axis that they measure."""
@@ -45,7 +46,7 @@ class Input:
     hides: bool = False
     """For a mask: True marks the positions to leave out."""
     known: Literal["", "declared", "observed"] = ""
-    """Empty if it was deduced."""
+    """Where the input came from. Empty if it was guessed."""
 
     @property
     def is_tensor(self) -> bool:
@@ -123,6 +124,8 @@ class Config:
 
 @dataclass(frozen=True)
 class ExampleSpec:
+    """The source text from which the suite's `Example` is written."""
+
     settings: Mapping[str, str] = field(default_factory=dict)
     """The constructor's arguments, or its config object's."""
     inputs: Mapping[str, Input] = field(default_factory=dict)
@@ -201,5 +204,5 @@ def dict_display(arguments: Mapping[str, str]) -> str:
 
 
 def concrete(source: str, sizes: Mapping[str, int]) -> str:
-    """An input's source with numbers for its named sizes, so that it can stand anywhere."""
+    """An input's source with numbers in place of its named sizes, so that it can be evaluated anywhere."""
     return re.sub(r"(?<![\w.\"'])[a-z]+\b(?![=(])", lambda word: str(sizes.get(word[0], word[0])), source)

@@ -154,7 +154,7 @@ def read(code: TargetCode) -> Hints:
 
 
 class AxisBinder:
-    """Turns words into axes, the same word into the same axis."""
+    """Turns the words of documented shapes into axes. The same word always gives the same axis."""
 
     def __init__(self, numbers: Mapping[str, int], width: int) -> None:
         self.numbers = numbers

@@ -56,7 +56,7 @@ def returns_early(code: TargetCode, attempt: Attempt) -> bool:
 
 
 class InputFinder:
-    """The search for one built model's inputs."""
+    """Searches for inputs on which one built model runs."""
 
     def __init__(self, evaluator: Evaluator, example: ExampleSpec, model: Any) -> None:
         self.evaluator, self.code, self.example, self.model = evaluator, evaluator.code, example, model
@@ -266,7 +266,7 @@ class InputFinder:
         return self._restored(found)
 
     def _restored(self, found: Attempt) -> Attempt:
-        """A size that was given up on the way may not have been the obstacle."""
+        """Puts back the usual size of each axis that the search shrank, if the call still runs with it."""
         for name, size in found.example.symbols.items() if found.ok else ():
             if size < 3 and (usual := self.attempt(found.example.with_sizes(**{name: SIZES[name]}))).ok:
                 found = usual
@@ -306,9 +306,7 @@ class InputFinder:
         return self._made_finite(self._restored(result)) if result.ok else result
 
     def _is_natural(self, success: Attempt) -> bool:
-        """Tiny axes, and several inputs, can broadcast into nonsense; then the output does not follow the
-        batch.
-        """
+        """Whether the output follows the batch size. Tiny axes can broadcast, and so run by accident."""
         example = success.example
         if any(size < 3 + (name != "batch") for name, size in example.symbols.items()):
             return False
@@ -318,7 +316,9 @@ class InputFinder:
         return bool(after) and (before.dim() == 0 or sum(size % 17 == 0 for size in after[0].shape[:2]) == 1)
 
     def _trains(self, example: ExampleSpec) -> bool:
-        """Batch statistics and a hand-written backward often take fewer layouts than evaluation does."""
+        """Whether the shapes also fit in training, where batch statistics or a custom backward may refuse
+        them.
+        """
         if self.code.method != "forward" or (
             self.code.kind != "autograd" and not self.code.body_matches(r"self\.training|\.apply\(")
         ):
@@ -426,7 +426,7 @@ class InputFinder:
         return (example.with_input(name, other) for other in values)
 
     def _made_finite(self, success: Attempt) -> Attempt:
-        """NaN may only mean that the inputs should be probabilities, or positive."""
+        """If the output has NaN, tries probabilities and positive numbers as the inputs."""
         example = success.example
         if finite(success.value) or not tensors(success.value):
             return success

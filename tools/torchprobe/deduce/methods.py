@@ -43,7 +43,7 @@ def public(code: TargetCode) -> list[str]:
 
 
 def _borrowed(finder: InputFinder, main: ExampleSpec) -> Attempt | None:
-    """A method mostly takes what `forward` takes, and a few settings."""
+    """Tries a method on the inputs of `forward`, which is what most methods take."""
     data = [value for value in main.inputs.values() if value.is_tensor]
     if not data or not finder.required:
         return None
@@ -55,7 +55,7 @@ def _borrowed(finder: InputFinder, main: ExampleSpec) -> Attempt | None:
 
 
 def _on_settings_alone(finder: InputFinder) -> tuple[InputFinder, Attempt] | None:
-    """A method that gives no tensor, and treats no argument as one, is called with plain values."""
+    """Tries plain values, for a method that treats no argument as a tensor and returns none."""
     code, doubtful = finder.code, [name for name in finder.required if finder.roles[name] != "setting"]
     said = any(
         usage.of(code, name).kind or setting_rules.annotation_text(finder.parameters[name])
@@ -102,7 +102,7 @@ def _chained(finder: InputFinder, main: ExampleSpec) -> Iterator[tuple[str, Exam
 
 
 def _with_keywords(code: TargetCode, via: str, example: ExampleSpec) -> tuple[Evaluator, Attempt]:
-    """A method that takes `**kwargs` names each that it needs, in a KeyError."""
+    """Tries the call, and adds each keyword that a KeyError shows to be missing from `**kwargs`."""
     for _ in range(_MAX_KEYWORDS):
         attempt = (evaluator := Evaluator(code, via)).try_call(example)
         name = (

@@ -161,7 +161,7 @@ def _generalised(finder: InputFinder, example: ExampleSpec, hints: Mapping[str, 
 
 
 def example_of(evaluator: Evaluator, observed_call: ObservedCall) -> tuple[InputFinder, Attempt] | None:
-    """The sighting as an example, if its like can be made here and runs."""
+    """The observed call as an example, if similar arguments can be made here and they run."""
 
     def shortened(found: re.Match[str]) -> str:
         """What the target's own file has a name for is called by that name."""
@@ -192,7 +192,8 @@ def example_of(evaluator: Evaluator, observed_call: ObservedCall) -> tuple[Input
         return None
     finder, example = result.value
     if not finder.attempt(example).ok:
-        # Its owner had prepared it in a way that we did not see. What has to change is a guess again.
+        # The caller prepared the model in a way that we did not see. Any input that we change counts as
+        # guessed.
         mended = finder.mended(example, refine.lead_shape(example), _REPAIRS)
         if not mended.ok:
             return None

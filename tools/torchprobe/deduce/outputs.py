@@ -30,7 +30,7 @@ class Outputs:
 
 
 def accessor(value: Any) -> str:
-    """Source that picks the main tensor out of an output, which stands as `{}`."""
+    """Source that picks the main tensor out of an output. `{}` marks the place of the output."""
     main = (floats(value) or tensors(value))[0]
     if value is main:
         return "{}"

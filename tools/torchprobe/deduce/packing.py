@@ -1,4 +1,4 @@
-"""An argument that holds several tensors, as `x, adj = input` shows, is taken apart into inputs."""
+"""Splits an argument that holds several tensors, as in `x, adj = input`, into separate inputs."""
 
 import ast
 import inspect
@@ -61,7 +61,7 @@ def _parts(code: TargetCode, parameter: inspect.Parameter, first: bool) -> tuple
 
 
 def evaluator_for(code: TargetCode) -> Evaluator | None:
-    """One whose inputs are the parts, if any argument has parts."""
+    """An evaluator that takes the parts as its inputs. None if no argument has parts."""
     plain = Evaluator(code)
     required = [p for p in named_parameters(code.function) if p.default is p.empty]
     parts = {p.name: _parts(code, p, first=index == 0) for index, p in enumerate(required)}

@@ -25,7 +25,7 @@ def _texts_around(file: str) -> dict[str, str]:
 
 
 def _asking(file: str, kind: str, word: str) -> dict[str, str]:
-    """The project's texts, for a search on whose result the tests will depend."""
+    """The project's files and their texts. The search is recorded, so that the cache can repeat it."""
     searches.asked(searches.Search(tuple(map(str, _roots(file))), kind, word))
     return _texts_around(file)
 
@@ -91,7 +91,7 @@ def _project_has(code: TargetCode, trait: str) -> bool:
 
 
 def is_a_program(code: TargetCode) -> bool:
-    """Whether the project trains its own models, and so makes every call that matters to it."""
+    """Whether the project has a training script. Unlike a library, it need only support its own calls."""
     return _project_has(code, "training") and _project_has(code, "script")
 
 
@@ -103,5 +103,5 @@ def only_loads_weights(code: TargetCode) -> bool:
 
 
 def uses_other_precisions(code: TargetCode) -> bool:
-    """Whether it casts a model. Autocast is no such case, as it casts each operation's inputs itself."""
+    """Whether the project casts a model to another dtype. Autocast does not count."""
     return _project_has(code, "precisions")

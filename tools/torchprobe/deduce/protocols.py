@@ -1,4 +1,4 @@
-"""Examples of what a training loop drives, rather than calls: optimizers, schedulers, datasets, samplers."""
+"""Finds examples for what a training loop drives: optimizers, schedulers, datasets and samplers."""
 
 import re
 from collections.abc import Callable, Iterator

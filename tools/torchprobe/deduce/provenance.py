@@ -1,4 +1,7 @@
-"""Whether we can stand behind the inputs of a test, in the respects on which its result depends."""
+"""Decides whether a test's inputs can be trusted, or are a guess. A failure on a guess is only a warning.
+
+Each function here answers for one `Aspect`, and gives True if that aspect is beyond doubt.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -15,7 +18,7 @@ def _deduced(subject: Subject) -> list[str]:
 
 
 def _runs_by_a_fluke(subject: Subject) -> bool:
-    """An axis of one broadcasts against anything, and an output that ignores the batch has none."""
+    """Whether the example may run only by broadcasting: an axis is tiny, or the output ignores the batch."""
     sizes = subject.example.symbols
     if any(size < 3 for name, size in sizes.items() if name != "batch"):
         return True
@@ -25,7 +28,7 @@ def _runs_by_a_fluke(subject: Subject) -> bool:
 
 
 def _takes_the_batch_for_one_sample(subject: Subject) -> bool:
-    """Then it puts an axis of one in front. A recurrent layer's last state has one by right."""
+    """Whether the code puts an axis of one before our batch. For a recurrent layer's state that is normal."""
     if (
         subject.kind == "action"
         or subject.hints.names_batch
@@ -122,13 +125,14 @@ def _settings(subject: Subject) -> bool:
 
 
 def _parts(subject: Subject) -> bool:
+    """No layer or object among the arguments was made up by us."""
     given = [] if subject.example.origin_is_known else list(subject.example.settings.values())
     given += [value.text for value in subject.example.inputs.values() if not value.known]
     return not any(re.search(r"torch\.nn\.|^\[?([A-Z]\w*|imported)\(", text) for text in given)
 
 
 def _stand_ins(subject: Subject) -> bool:
-    """One ignores most of what it is given, so little that depends on its results can be believed."""
+    """No argument is a `StandInLayer`, which ignores most of its input and so makes results meaningless."""
     example = subject.example
     given = [] if example.origin == "declared" else list(example.settings.values())
     given += [value.text for value in example.inputs.values() if value.known != "declared"]

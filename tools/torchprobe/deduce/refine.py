@@ -46,7 +46,7 @@ def keeps_samples_apart(evaluator: Evaluator, example: ExampleSpec) -> bool:
 
 
 def oriented(finder: InputFinder, example: ExampleSpec) -> ExampleSpec:
-    """Code that does not say where its batch is may have it second, as torch's own recurrent layers do."""
+    """Swaps the first two axes if that keeps samples apart, as for torch's own recurrent layers."""
     if not {"batch", "length"} <= set(example.symbols):
         return example
     # Docs that offer both orders of the axes settle nothing.
@@ -143,7 +143,7 @@ def with_masks(finder: InputFinder, example: ExampleSpec) -> tuple[ExampleSpec, 
 
 
 def _polarised(finder: InputFinder, example: ExampleSpec, name: str) -> ExampleSpec:
-    """Where the docs are silent, a mask keeps, hides or is added, whichever makes the code ignore padding."""
+    """Unless the docs say, picks the meaning of the mask (keep, hide or add) with which padding leaks least."""
     if roles.documented_polarity(finder.code, name) is not None:
         return example
     value = example.inputs[name]

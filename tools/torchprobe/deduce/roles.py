@@ -1,4 +1,4 @@
-"""What an argument of the call is for, going by its name, and the tensors that could serve."""
+"""Guesses what each argument of a call is for (a mask, ids, a target and so on), and lists tensors to try."""
 
 import inspect
 import re
@@ -56,7 +56,7 @@ _ZERO_HIDES = r"\b(false|0|zeros?)\W+(\w+\W+){0,3}?(pad|ignor|masked|hidden|bloc
 
 @dataclass(frozen=True)
 class KnownSizes:
-    """What is known when the other arguments are fitted to the first."""
+    """The first input's layout and the model's sizes, to which the other arguments are fitted."""
 
     code: TargetCode
     layout: Shape
@@ -64,7 +64,7 @@ class KnownSizes:
     vocabulary: int
     classes: int
     levels: tuple[int, ...] = ()
-    """A list of widths that it was built with, as for a feature pyramid."""
+    """A list of widths that the model was built with, as for a feature pyramid."""
 
 
 def _counts(code: TargetCode, name: str) -> bool:

@@ -43,6 +43,8 @@ EPSILON = r"(\w+_)?(eps|epsilon)"
 
 @dataclass(frozen=True)
 class NameRule:
+    """The values to try for an argument whose name matches the pattern."""
+
     pattern: str
     values: tuple[str, ...]
     sized: bool = False
@@ -286,13 +288,13 @@ def _as_used(code: TargetCode, parameter: inspect.Parameter, annotated: str) -> 
 
 
 def is_unexplained(code: TargetCode, parameter: inspect.Parameter) -> bool:
-    """Whether neither its name, its annotation, its default nor its use says what an argument is."""
+    """Whether nothing shows what an argument is: not its name, annotation, default or use."""
     told = rule_for(parameter.name) or annotated_type(parameter) or choices(code, parameter)
     return not (told or usage.of(code, parameter.name).kind or _has_value(parameter))
 
 
 def prefers_project_value(code: TargetCode, parameter: inspect.Parameter, theirs: str, ours: str) -> bool:
-    """Whether the project's own value goes before our guess: where we can only guess what sort it is."""
+    """Whether to try the project's own value before ours, because we are unsure of the argument's type."""
     kinds = [type_of(text).replace("float", "int") for text in (theirs, ours)]
     is_small = all(int(number) <= 64 for number in re.findall(r"(?<![\w.])\d+(?![\w.])", theirs))
     use = usage.of(code, parameter.name)

@@ -1,4 +1,4 @@
-"""Watches code as it runs: which lines, and which operations could be to blame."""
+"""Traces code as it runs: which lines it reaches, and which torch operations could be to blame for a failure."""
 
 import contextlib
 import linecache
@@ -97,8 +97,9 @@ class Operations(torch.overrides.TorchFunctionMode):
 class Clues(Operations):
     """Finds the first operation of each suspicious kind.
 
-    `random` draws numbers, `inplace` writes to a tensor from outside, `nonfinite` gives NaN or infinity in
-    either direction, `detach` stops a gradient on purpose and `cut` by accident, `dtype` changes precision.
+    `random` draws numbers. `write` changes any tensor, and `inplace` one that the call did not make.
+    `nonfinite` gives NaN or infinity, forward or backward. `detach` stops a gradient on purpose, and `cut` by
+    accident. `lone softmax` is a softmax over one element.
     """
 
     def __init__(self, owns: Owns) -> None:
@@ -169,7 +170,7 @@ class Clues(Operations):
 
 
 class CluesOfATest(Clues):
-    """The same over a whole test, but for the building of its model, which draws and writes by right."""
+    """Clues from a whole test. Building the model is left out, since that is meant to draw and write."""
 
     def is_paused(self, frame: FrameType) -> bool:
         callers = (outer.f_code for outer, _ in traceback.walk_stack(frame))

@@ -1,4 +1,4 @@
-"""What an argument must be, going by what the code does with it."""
+"""Infers an argument's type from what the code does with it."""
 
 import ast
 import inspect

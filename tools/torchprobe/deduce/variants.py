@@ -1,4 +1,4 @@
-"""Other values for the options: about one bug in five hides behind one that is not the default."""
+"""Tries other values for a target's options, since many bugs show only with one that is not the default."""
 
 import inspect
 import itertools
@@ -54,7 +54,7 @@ class Variant:
 
     @property
     def is_significant(self) -> bool:
-        """Whether it is worth a row in the dearer checks."""
+        """Whether the variant is worth a row in the slower checks."""
         return not self.name or self.certain or self.branches
 
     @property
@@ -70,6 +70,7 @@ class Variant:
 
     @property
     def name(self) -> str:
+        """The first option or argument that it changes. Empty for the example itself."""
         return next(iter({**self.options, **self.arguments}), "")
 
     def applied(self, example: ExampleSpec) -> ExampleSpec:
@@ -82,6 +83,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Trial:
+    """A variant, and how calling it ended."""
+
     variant: Variant
     attempt: Attempt
     random: bool
@@ -151,9 +154,7 @@ def _may_be_a_number(finder: InputFinder, name: str) -> bool:
 
 
 def _grouped_heads(code: TargetCode, example: ExampleSpec) -> Iterator[Variant]:
-    """With two heads in all, the number of groups, their size and the number of key heads cannot be told
-    apart.
-    """
+    """A variant with more heads. With only two, the number of groups and their size cannot be told apart."""
     names = [parameter.name for parameter in construct.parameters(code)]
     keys = [name for name in names if re.fullmatch(setting_rules.KEY_HEADS, name)]
     queries = [name for name in names if re.fullmatch(setting_rules.HEADS, name) and name not in keys]

@@ -1,4 +1,4 @@
-"""A published formula, with each of the readings that careful authors give it."""
+"""Describes a published formula: how to recognise code that claims it, and each correct way to compute it."""
 
 import inspect
 import itertools

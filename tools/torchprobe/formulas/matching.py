@@ -57,7 +57,7 @@ class Fit:
 
 
 def enlarged(subject: Subject, binding: Binding) -> list[str]:
-    """The inputs to widen. One that goes through `exp` would drown every other term."""
+    """The inputs to scale up. One that goes through `exp` is left out, as it would drown every other term."""
     linear = (name for variable, name in binding.inputs.items() if not re.search("spread|new|old", variable))
     return [name for name in linear if subject.example.inputs[name].fill == "normal"]
 
@@ -84,7 +84,7 @@ def _harmless(name: str) -> bool:
 
 
 def _claims_to_be(subject: Subject, formula: Formula) -> bool:
-    """Whether its name, or the start of its docs, is the formula's with nothing that makes it a relative."""
+    """Whether the target's name or first sentence names this formula, and not a variation of it."""
     name = snake(subject.code.name)
     lead = (
         ""

@@ -1,1 +1,1 @@
-"""The programs that run in the sandbox: one drafts tests, the other runs them."""
+"""The programs that run in the sandbox, started by `torchprobe.sandbox`, and what they share."""

@@ -99,8 +99,9 @@ def isolated(step: Callable[[], object]) -> str:
 
 
 def each_isolated(items: Sequence[Item], step: Callable[[Item], object]) -> Iterator[tuple[Item, str]]:
-    """Take the items in one child, and in a new one after each that ends it. Gives those, with what
-    happened.
+    """Runs the step on each item in a child process, and starts a new child if one dies.
+
+    Yields each item that ended its child, with what happened.
     """
     finished = ctypes.c_int.from_buffer(mmap.mmap(-1, 4))
 
@@ -115,6 +116,6 @@ def each_isolated(items: Sequence[Item], step: Callable[[Item], object]) -> Iter
 
 
 def report(results: Path, **record: Any) -> None:
-    """Add one line to the results. Whatever happens next, it is kept."""
+    """Appends one JSON line to the results at once, so that it survives a crash."""
     with results.open("a", encoding="utf-8") as file:
         file.write(json.dumps(record) + "\n")

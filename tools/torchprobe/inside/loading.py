@@ -27,7 +27,7 @@ from torchprobe.inside.targets import targets
 from torchprobe.schema import CONTRACTS
 
 SourceJson = Mapping[str, Any]
-"""A `sources.Source`, as JSON."""
+"""A `sources.SourceFile`, as JSON."""
 
 # When torch's own layers are under test, the rest of torch is still the framework.
 _TORCH = str(Path(torch.__file__).resolve().parent)
@@ -40,6 +40,8 @@ class TrainingStarted(BaseException):
 
 
 class NotImported(Exception):
+    """The file could not be imported. The message says why, and what to do."""
+
     def __init__(self, why: str, is_a_script: bool) -> None:
         super().__init__(why)
         self.is_a_script = is_a_script
@@ -168,7 +170,7 @@ def _explanation(error: BaseException, where: str, seconds: float) -> str:
 
 
 def for_each_source(request: Mapping[str, Any], step: Callable[[SourceJson], object]) -> None:
-    """A package is imported once for all of its files, since some take seconds."""
+    """Runs the step on each source. A package is imported once for all its files, as that can take seconds."""
 
     homes = [source["home"] for source in request["sources"]]
     reads = Reads(Path(request["results"]), homes)

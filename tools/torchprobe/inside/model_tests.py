@@ -81,7 +81,7 @@ class Recorder:
 
 
 def _compared_values(error: BaseException) -> list[tuple[str, str]]:
-    """`assert_close` gives only the greatest difference, and it is the pattern that tells of the cause."""
+    """The two values that `assert_close` compared. Its own message gives only their greatest difference."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     given = [frame.f_locals for frame in frames if frame.f_code is torch.testing.assert_close.__code__]
     return [

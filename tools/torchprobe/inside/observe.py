@@ -83,7 +83,7 @@ class CallRecorder:
 
     def _watch(self, source: SourceJson, run: Callable[[], object]) -> list[ObservedCall]:
         observer = Observer(loading.ownership(source))
-        # Whatever ends it, what was seen until then stands.
+        # However the run ends, the calls that were seen until then are kept.
         with (
             suppress(BaseException),
             register_optimizer_step_pre_hook(loading.refuse_training),

@@ -1,4 +1,4 @@
-"""Notes each file outside Python's own folders that is imported or opened, so that a result can be kept."""
+"""Records each project file that is imported or opened, so that the cache knows what a result depends on."""
 
 import builtins
 import functools
@@ -17,7 +17,7 @@ from torchprobe.inside.isolation import on_limit, report
 
 
 class _RecordingOpen:
-    """No function, since one would take `self` where a class holds it as an attribute, unlike `open`."""
+    """Wraps `open`. It is a class, since a function would be bound to `self` as a class attribute."""
 
     def __init__(self, opener: Callable[..., Any], note: Callable[[object], None]) -> None:
         self._opener, self._note = opener, note

@@ -36,7 +36,7 @@ def files_of(project: Path, out: Path, id: str) -> list[Path]:
 
 
 def apply(codebase: Codebase, id: str) -> str:
-    """The fix is tried once more first, since the code may have changed. Gives its diff."""
+    """Verifies the fix again, since the code may have changed, then writes it. Returns the diff."""
     bug = _reported(codebase.project, codebase.out, id)
     file, test = (
         records.real_path(codebase.out, bug.file),

@@ -21,7 +21,7 @@ _FAULTS_OF_THE_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "Fixtu
 def report(
     examination: Examination, test: str, file: Path, line: int, why: str, edits: Sequence[Edit]
 ) -> tuple[Finding, str]:
-    """Keeps the bug, in place of an earlier one with that test. Also says why its fix is not verified."""
+    """Stores the bug, replacing any with the same test. Returns its finding, and why its fix is unverified."""
     codebase, out = examination.codebase, examination.out
     lines = _code_of(codebase, file)
     if not 1 <= line <= len(lines):
@@ -48,7 +48,7 @@ def report(
 
 
 def withdraw(out: Path, tests: Sequence[str]) -> bool:
-    """False if no report rests on these tests."""
+    """Removes the bugs that were reported with these tests. False if there were none."""
     kept = records.load(out)
     others = [bug for bug in kept.bugs if bug.test not in tests]
     if len(others) == len(kept.bugs):
@@ -90,7 +90,7 @@ def _failures(codebase: Codebase, test: str) -> tuple[str, list[CaseResult], set
 
 
 def place_of(out: Path, bug: Bug) -> Place:
-    """Where the line stands now, however the file has been edited around it."""
+    """The bug's line today, found by its text, since the file may have been edited."""
     file = records.real_path(out, bug.file)
     same = [n for n, text in enumerate(sources.text_of(file).split("\n"), 1) if text.strip() == bug.code]
     return Place(str(file), min(same, key=lambda number: abs(number - bug.line), default=bug.line))
@@ -122,7 +122,7 @@ def as_finding(project: Path, out: Path, bug: Bug, evidence: str = "") -> Findin
 def finding_of(
     examination: Examination, bug: Bug, failures: Sequence[CaseResult]
 ) -> tuple[Finding, str, set[str]]:
-    """With it come why its fix is not verified, and the tests that pass once it is applied."""
+    """The bug's finding, why its fix is not verified, and the tests that pass with the fix."""
     codebase = examination.codebase
     finding = as_finding(codebase.project, codebase.out, bug, running.summary(failures[0]))
     if not bug.edits:

@@ -108,7 +108,9 @@ def _in(top: Path, path: Path) -> Path:
 
 
 def _lay_out(codebase: Codebase, patch: Patch, top: Path) -> None:
-    """All that the sandbox can read, at the same paths under `top`. What the trial leaves alone is linked."""
+    """Mirrors all that the sandbox can read under `top`: the patched file and tests as copies, the rest as
+    links.
+    """
     out, readable = codebase.out, codebase.sandbox.readable
     copies = {patch.file: patch.after}
     for file in (file for file in out.rglob("*.py") if file.is_file() and not file.is_symlink()):

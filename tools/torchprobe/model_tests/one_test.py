@@ -56,7 +56,7 @@ def _parts(code: str, report: FileReport) -> tuple[list[str], ast.FunctionDef, l
 
 
 def _text(report: FileReport, file: Path, existing: str, imports: list[str], addition: str) -> str:
-    """What the file already holds stays exactly as it is; only imports and the new test are put in."""
+    """The file's text with the new test and its imports added. What the file already holds is unchanged."""
     used = set(re.findall(r"\w+", addition))
     if not existing:
         top = render.imports(report.source, file, report.draft.names, used)

@@ -1,4 +1,4 @@
-"""The first lines of a model's file, by which it imports the project under plain pytest too."""
+"""Adds imports to a model's test file, so that it can import the project under plain pytest too."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ MAX_CHARACTERS = 100_000
 
 
 def with_imports(examination: Examination, code: str, file: Path) -> str:
-    """The code, which will stand in `file`, able to import the project, and with torch and pytest."""
+    """The code for `file`, with lines at its top that import torch, pytest and the project."""
     if len(code) > MAX_CHARACTERS:
         raise InputError(f"The code has over {MAX_CHARACTERS:,} characters. Send it in parts.")
     try:
@@ -58,7 +58,7 @@ def _loading(examination: Examination, tops: set[str], code: str, file: Path) ->
         source = replace(report.source, as_script=report in in_part)
         names = [*report.draft.names, *source.defines] if report in in_part else []
         lines = render.imports(source, file, names, words).split("\n")
-        # One that is not asked for gives only its folders.
+        # If the code imports no source file, only the lines that extend `sys.path` are added.
         yield from (
             line for line in lines if " = tested." not in line and (used or line.startswith("sys.path."))
         )

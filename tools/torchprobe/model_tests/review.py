@@ -1,4 +1,4 @@
-"""Runs all that models have added for this code, and says what it shows today."""
+"""Runs the tests that models have written for this code, and turns their failures into findings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class ModelTestResults:
 
 
 def lines_run(examination: Examination) -> ModelTestResults:
-    """The files and their results alone, which costs no trial of a fix."""
+    """Runs the files, but makes no findings and so tries no fix."""
     codebase, review = examination.codebase, ModelTestResults()
     for file in writing.written_for(codebase, records.load(codebase.out)) if codebase.sources else ():
         run = running.run_file(codebase, file)
@@ -55,7 +55,7 @@ def review(examination: Examination) -> ModelTestResults:
 
 
 def _add_reported(examination: Examination, kept: Records, found: ModelTestResults) -> set[str]:
-    """Gives the nodes that stand for a bug. Two reports of one line and one fix are one finding."""
+    """Adds the reported bugs to `found`, and returns their failing tests. Equal reports are merged."""
     codebase, claimed = examination.codebase, set[str]()
     for bug in kept.bugs:
         file, test = records.real_path(codebase.out, bug.file), codebase.out / bug.test.partition("::")[0]

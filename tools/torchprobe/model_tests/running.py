@@ -84,7 +84,7 @@ _ran: dict[Path, tuple[object, PytestRun]] = {}
 
 
 def run_file(codebase: Codebase, file: Path) -> PytestRun:
-    """It runs again only when it or the code has changed."""
+    """Runs a test file, or returns its last results if neither it nor the code has changed."""
     state = codebase.fingerprint(file)
     if file not in _ran or _ran[file][0] != state:
         _ran[file] = state, run_files(codebase, codebase.out, [file])
@@ -92,7 +92,7 @@ def run_file(codebase: Codebase, file: Path) -> PytestRun:
 
 
 def run_script(examination: Examination, code: str) -> str:
-    """What it printed. It can write only to a temporary folder, which is then removed."""
+    """Runs a script and returns its output. It can write only to a temporary folder."""
     codebase = examination.codebase
     sandbox, seconds = codebase.sandbox, codebase.job.options.timeout or SCRIPT_SECONDS
     with warm.scratch() as folder:

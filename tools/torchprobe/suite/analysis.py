@@ -1,4 +1,4 @@
-"""The docstring of a suite: what the tests showed the code to be, and how they go about it."""
+"""Writes a suite's docstring: what the tests showed about the code, and how they test it."""
 
 import re
 import textwrap
@@ -9,7 +9,7 @@ from torchprobe.schema import Group, Test
 
 WIDTH = 88
 MAX_NAMED = 8
-# What a contract shows of code that keeps it. Those that nearly all code keeps are not worth a word.
+# What passing each contract says about the code. Those that nearly all code passes are left out.
 _TRAITS = {
     "matches_multi_head_attention": "computes multi-head attention",
     "loss_is_the_cross_entropy_of_its_logits": "returns the cross-entropy of its logits",

@@ -72,7 +72,7 @@ class _Class:
     group: Group
     example: str
     rows: list[str]
-    """For each test, the source of its rows or the name that stands for them."""
+    """For each test, the source of its rows, or the name of the constant that holds them."""
     variants: str = ""
     """The same for the rows that it uses most."""
     checks: Sequence[str] = ()

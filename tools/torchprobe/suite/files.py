@@ -1,4 +1,4 @@
-"""Where a suite goes. A file that someone has edited is never written over."""
+"""Names and writes the suite's files. A file that someone has edited is never overwritten."""
 
 import contextlib
 import hashlib
@@ -53,16 +53,16 @@ def _address(source: SourceFile, out: Path) -> str:
 
 
 def _is_for(source: SourceFile, out: Path, stamp: Stamp) -> bool:
-    """By its path, or by its module's name once the code has moved."""
+    """Whether the stamped suite tests this source: by its path, or by its module's name if it has moved."""
     if stamp.source and (out / stamp.source.partition("::")[0]).exists():
         return stamp.source == _address(source, out)
     return stamp.identity == _identity(source)
 
 
 def suite_names(sources: Sequence[SourceFile], out: Path | None = None) -> dict[SourceFile, str]:
-    """The name of each source's suite, with its folder's name where two files are called the same.
+    """Each source's suite name, which includes the folder's name where two files share theirs.
 
-    A suite that stands in `out` keeps its name, whichever files are examined with it.
+    A suite that is already in `out` keeps its name.
     """
 
     def suite_name(source: SourceFile, depth: int) -> str:
@@ -133,7 +133,7 @@ def generated(source: SourceFile, out: Path, suite_name: str) -> list[Path]:
 def write(
     source: SourceFile, out: Path, suite_name: str, text: str, draft: str = ""
 ) -> tuple[Path, list[Path]]:
-    """Where the suite stands, and the edited suites of the same source that were kept."""
+    """Writes the suite. Returns its path, and the edited suites of the same source that were left alone."""
     address = json.dumps(_address(source, out), ensure_ascii=False)
     origin = f"# Draft {draft or digest(text)} for {address}.\n"
     stamped = _stamped(_identity(source), text, origin)
@@ -146,7 +146,7 @@ def write(
 
 
 def write_contracts(out: Path, text: str) -> Path:
-    """Where the file stands that all suites of a folder share."""
+    """Writes the file that all suites of a folder import, and returns its path."""
     return _write(out, CONTRACTS, _stamped("all", text), text, lambda stamp: stamp.identity == "all")[0]
 
 

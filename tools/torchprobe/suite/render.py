@@ -146,7 +146,7 @@ def _tests(
 
 
 def suite(source: SourceFile, draft: FileDraft, judged_targets: Sequence[JudgedTarget], shared: Path) -> str:
-    """A test file that stands beside the contracts in `shared`."""
+    """The text of a source's test file. `shared` is the contracts file beside it."""
     warned = {node: question for judged in judged_targets for node, question in judged.warned.items()}
     tests = _tests(source, draft, [judged.target for judged in judged_targets], shared, warned)
     return f"{analysis.docstring(source.file.name, shared.name, judged_targets)}\n\n{tests}"
