@@ -14,7 +14,7 @@ from orchestrator.models.address import parse_address
 from orchestrator.models.model import Model
 from orchestrator.runner import AgentRun
 from orchestrator.scope import Scope
-from orchestrator.settings import standing_rules
+from orchestrator.settings import rules_from_settings
 from orchestrator.user import Nobody
 from runbox.errors import InputError
 from runbox.job import Job, Options
@@ -55,7 +55,7 @@ def run(
 
     scope = Scope(
         roster=roster,
-        gate=Gate(folder, Approvals(Nobody(), yes), standing_rules(folder)),
+        gate=Gate(folder, Approvals(Nobody(), yes), rules_from_settings(folder)),
         job=job,
         budget=Budget(Limits()),
         model=None if model == "none" else Model.at(parse_address(model, base_url)),

@@ -1,4 +1,4 @@
-"""A person's sitting at the command line or in the chat: their settings, model, screen and transcript."""
+"""What the command line and the chat share: the settings, the model, the display and the transcript."""
 
 import os
 import sys
@@ -52,7 +52,7 @@ class App:
         self._approvals = Approvals(self.user, yes)
 
     def choose_model(self) -> None:
-        """The one in the settings. A key that merely lies in the environment is not used without asking."""
+        """Uses the model in the settings. If there is none but an API key is set, asks before using it."""
         chosen = self.settings.model
         key = next((variable for variable in SUGGESTED if os.environ.get(variable)), None)
         if chosen is None and key and isinstance(self.user, Nobody):
@@ -75,7 +75,7 @@ class App:
         self.model = None if name == "none" else Model.at(parse_address(name, base_url), context)
 
     def start_afresh(self) -> None:
-        """A new chat: its own transcript, count of tokens and standing answers."""
+        """Starts a new chat, with its own transcript, token count and "always" answers."""
         self.transcript = Transcript.new(self.project, "chats")
         self.usage = {}
         self._approvals = Approvals(self.user, self._approvals.yes)
@@ -94,7 +94,7 @@ class App:
             self.display.show(Notice((), self._warnings.pop(0)))
 
     def run_once(self, agent: Agent, task: str, inputs: Mapping[str, Any]) -> Result:
-        """The whole of `orchestrate --agent`."""
+        """Runs one agent for `orchestrate --agent`."""
         self.choose_model()
         self._warnings += agent.warnings
         self.greet()
@@ -120,7 +120,7 @@ class App:
             self.console.print(plain(whose, "dim"))
         scope = Scope(
             roster=discover(self.project),
-            gate=Gate(self.project, self._approvals, settings.standing_rules(self.project)),
+            gate=Gate(self.project, self._approvals, settings.rules_from_settings(self.project)),
             job=Job(self.options, cancel=self._cancel),
             budget=Budget(self.settings.limits),
             model=self.model,

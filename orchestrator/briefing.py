@@ -17,7 +17,7 @@ from toolbelt.tool import Result, Tool
 
 
 def offered_tools(agent: Agent, scope: Scope, model: Model) -> dict[str, Tool]:
-    """A long list would fill a third of a small context, so there a specialist keeps to its own tools."""
+    """The tools that the model gets. With a small context, a playbook agent gets only its own and `read`."""
     general = ("read",) if model.is_small and agent.playbook else GENERAL_TOOLS
 
     def offered(tool: Tool) -> bool:
@@ -34,7 +34,7 @@ def offered_tools(agent: Agent, scope: Scope, model: Model) -> dict[str, Tool]:
 
 
 def unlisted_tools(agent: Agent, model: Model) -> set[str]:
-    """Our agents have tools for models of either size. A user's file gets all that it names."""
+    """The tools that a built-in agent does not list for a model of this size. A user's agent lists all."""
     size = "small" if model.is_small else "large"
     is_ours = agent.file.is_relative_to(built_in_agents())
     return {name for name, tool in all_tools().items() if is_ours and tool.offered_to not in (None, size)}
@@ -51,7 +51,7 @@ def system_prompt(agent: Agent, scope: Scope, model: Model, tools: Mapping[str, 
 
 
 def first_message(agent: Agent, inputs: Mapping[str, Any], model: Model, task: str, opening: Result) -> str:
-    """For an agent with a playbook, whose first step has given `opening`."""
+    """The model's first message in a playbook agent. `opening` is the result of the playbook's first step."""
     on_by_default = {each.name for each in agent.inputs if each.default is True}
     given = ", ".join(f"{name}={value!r}" for name, value in inputs.items() if value or name in on_by_default)
     first, *later = agent.playbook

@@ -1,4 +1,4 @@
-"""The one path of every call, whether a model or a playbook makes it: validate, gate, run, tell."""
+"""Every tool call, by a model or a playbook, is validated, permitted, run and reported here."""
 
 import json
 import secrets

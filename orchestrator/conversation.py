@@ -33,7 +33,7 @@ class Conversation:
     run: RunPath
     emit: Emit
     task: str = ""
-    """What the user asked last. It outlives any number of summaries."""
+    """What the user asked last. It is repeated after every summary."""
     has_dropped_reasoning: bool = False
 
     def begin(self, task: str) -> None:
@@ -63,19 +63,19 @@ class Conversation:
         self.add(reply)
         return reply
 
-    def repeats(self) -> int:
+    def repeated_replies(self) -> int:
         """How many replies in a row, since the user last spoke, have made the latest reply's calls."""
         recent = takewhile(lambda message: not isinstance(message, UserMessage), reversed(self.messages))
         calls = [[(call.name, call.arguments) for call in m.calls] for m in recent if isinstance(m, Reply)]
         return len(list(takewhile(lambda made: made and made == calls[0], calls)))
 
-    def cuts(self) -> int:
+    def cut_replies(self) -> int:
         """How many replies in a row were cut off."""
         replies = (message for message in reversed(self.messages) if isinstance(message, Reply))
         return len(list(takewhile(lambda reply: reply.stop == "cut", replies)))
 
     def _ask_past_stale_reasoning(self, request: ModelRequest) -> Reply:
-        """Reasoning goes stale when what came before it changes. What the model thinks next is good again."""
+        """Asks the model. If the server refuses the earlier reasoning blocks, drops them and asks again."""
         try:
             return self._ask(request)
         except Refused as fault:
@@ -113,7 +113,7 @@ class Conversation:
         self.model.context = max(SMALLEST_CONTEXT, min(self.model.context, tokens))
 
     def compact(self, wish: str) -> None:
-        """Between two turns, at the user's wish. If no summary comes, the history stays."""
+        """Replaces the history by a summary, for /compact. If no summary comes, the history stays."""
         summary = self._summary(wish)
         if not summary.strip():
             raise CannotFinish("The model wrote no summary, so the conversation stays as it is.")
@@ -121,7 +121,7 @@ class Conversation:
 
     def _summary(self, wish: str = "") -> str:
         half = int(self.model.context * CHARACTERS_PER_TOKEN / 2)
-        story = UserMessage(shortened("\n\n".join(map(_told, self.messages)), half))
+        story = UserMessage(shortened("\n\n".join(map(_as_text, self.messages)), half))
         reply = self._ask(ModelRequest(f"{prompt('summarise')} {wish}".strip(), [story]), aloud=False)
         return reply.text if reply.stop != "refused" else ""
 
@@ -133,7 +133,7 @@ class Conversation:
 
     def _compact(self) -> None:
         self.emit(Notice(self.run, "The conversation is long, so it is being summed up."))
-        story = [_told(message) for message in self.messages]
+        story = [_as_text(message) for message in self.messages]
         summary = ""
         with suppress(ContextFull):  # then the start and the end of the story have to do
             summary = self._summary()
@@ -148,7 +148,7 @@ class Conversation:
         )
 
 
-def _told(message: Message) -> str:
+def _as_text(message: Message) -> str:
     calls = [f"{call.name}({call.arguments})" for call in message.calls] if isinstance(message, Reply) else []
     return "\n".join([f"[{message.role}] {message.text}", *calls])
 
@@ -156,6 +156,8 @@ def _told(message: Message) -> str:
 def _tokens(request: ModelRequest) -> int:
     """An estimate, since the count that a server reports comes too late and may leave out what it dropped."""
     tools = json.dumps([vars(tool) for tool in request.tools])
-    characters = len(request.system) + len(tools) + sum(len(_told(message)) for message in request.messages)
+    characters = (
+        len(request.system) + len(tools) + sum(len(_as_text(message)) for message in request.messages)
+    )
     images = sum(len(message.images) for message in request.messages if isinstance(message, ToolOutput))
     return int(characters / CHARACTERS_PER_TOKEN) + images * TOKENS_PER_IMAGE

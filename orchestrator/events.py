@@ -8,7 +8,7 @@ from orchestrator.messages import Message
 from runbox.job import Progress
 
 RunPath = tuple[str, ...]
-"""One run of an agent, after the runs that called it: `("lead#1", "test-runner#2")`."""
+"""Names one run of an agent, with its callers first: `("lead#1", "test-runner#2")`."""
 Outcome = Literal["ok", "failed", "error", "denied", "interrupted"]
 """`failed` is a result with a non-zero exit code; `error` is a call that gave no result."""
 

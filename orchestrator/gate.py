@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.permissions import Policy, policy_from_mapping
-from orchestrator.permissions.operations import Command
+from orchestrator.permissions.operations import ShellCommand
 from orchestrator.permissions.patterns import wildcard
 from orchestrator.permissions.rules import OUTSIDE
 from orchestrator.user import PermissionRequest, User
@@ -21,11 +21,11 @@ class Denied(InputError):
 
 @dataclass(frozen=True)
 class Approvals:
-    """The user's say, shared by all agents of a job or chat."""
+    """The user to ask, and what they have allowed so far. All agents of a job or chat share it."""
 
     user: User
     yes: bool = False
-    standing: set[tuple[str, str, str]] = field(default_factory=set)
+    always_allowed: set[tuple[str, str, str]] = field(default_factory=set)
     prefixes: set[tuple[str, str, str]] = field(default_factory=set)
     """The agent, the rule that asked, and the first words of the commands that it may run."""
     one_at_a_time: threading.Lock = field(default_factory=threading.Lock)
@@ -43,7 +43,9 @@ class Gate:
         return replace(self, agent=name, policy=policy.called_by(self.policy))
 
     def opened_to(self, places: Iterable[Path]) -> "Gate":
-        """The user named these places, so that they lie outside the project is no reason to ask."""
+        """A gate that does not ask about these places for being outside the project, since the user named
+        them.
+        """
         patterns = {pattern: "allow" for place in places for pattern in (str(place), f"{place}/*")}
         granted = policy_from_mapping({OUTSIDE: patterns}, "the command line").rules
         users = self.policy.user or Policy()
@@ -67,7 +69,7 @@ class Gate:
         grant = (self.agent, kind, str(decision.rule) if by_rule else subject)
         with self.approvals.one_at_a_time:
             commands, is_only_commands = self._open_commands(subject) if tool.name == "bash" else ([], False)
-            if grant in self.approvals.standing or (is_only_commands and not commands):
+            if grant in self.approvals.always_allowed or (is_only_commands and not commands):
                 return
             always = f"{kind} calls like it" if by_rule else "exactly this"
             offered = dict.fromkeys((_prefix_of(command), rule) for command, rule in commands)
@@ -76,7 +78,7 @@ class Gate:
                 PermissionRequest(self.agent, tool.name, subject, detail(), always, prefixes)
             )
             if answer.choice == "always":
-                self.approvals.standing.add(grant)
+                self.approvals.always_allowed.add(grant)
             for prefix, (_, rule) in zip(answer.prefixes, offered, strict=False):
                 if prefix.strip():
                     self.approvals.prefixes.add((self.agent, rule, " ".join(prefix.split())))
@@ -89,7 +91,9 @@ class Gate:
         A prefix answers for one rule, so that `git` does not lift a rule that asks about `git push`.
         """
         questions = self.policy.questions(line, self.project)
-        commands = [(each.written, str(why.rule)) for each, why in questions if isinstance(each, Command)]
+        commands = [
+            (each.written, str(why.rule)) for each, why in questions if isinstance(each, ShellCommand)
+        ]
         uncovered = [
             (command, rule)
             for command, rule in commands

@@ -1,4 +1,4 @@
-"""What a project tells every coding agent, in AGENTS.md and CLAUDE.md."""
+"""Reads the project's instructions for coding agents, AGENTS.md and CLAUDE.md, into the system prompt."""
 
 from contextlib import suppress
 from pathlib import Path

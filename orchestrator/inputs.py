@@ -143,7 +143,7 @@ def _paths_as_text(value: Any) -> Any:
 
 
 def typed_paths(agent: Agent, values: Mapping[str, Any], project: Path) -> tuple[Path, ...]:
-    """Where the paths that the user gave lead; in `file.py::Name`, the file. A default is the file's word."""
+    """The real paths that the user typed as inputs. A default from the agent's file does not count."""
     inputs = [each for each in agent.inputs if each.type in ("path", "paths")]
     typed = [values[each.name] for each in inputs if values.get(each.name) not in (None, "", each.default)]
     texts = [text for value in typed for text in (value if isinstance(value, list) else [value])]
@@ -162,7 +162,7 @@ def flag_of(each: Input) -> str:
 
 
 def _help(each: Input) -> str:
-    """The file says what an input does, and the flag of one that is on by default turns it off."""
+    """An input's help. An input that is on by default has a `--no-` flag, whose help says "skip"."""
     return (
         f"skip {each.help}"
         if each.help and flag_of(each) == f"--no-{each.name.replace('_', '-')}"

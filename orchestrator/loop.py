@@ -42,12 +42,12 @@ class Loop:
             if reply.calls:
                 self._answer_all(reply.calls)
             elif reply.stop == "cut":
-                if self.conversation.cuts() >= CUT_REPLY_LIMIT:
+                if self.conversation.cut_replies() >= CUT_REPLY_LIMIT:
                     raise CannotFinish("The model's replies do not end. Reword the task, or choose another.")
                 self.conversation.add(UserMessage(prompt("reply-was-cut")))
             elif reply.stop == "done":
                 return reply.text
-            if self.conversation.repeats() >= SAME_REPLY_LIMIT:
+            if self.conversation.repeated_replies() >= SAME_REPLY_LIMIT:
                 raise CannotFinish(
                     "The model keeps making the same calls. Reword the task, or choose another."
                 )

@@ -30,7 +30,7 @@ def for_model(call_id: str, result: Result, is_error: bool, context_tokens: int,
 
 
 def shortened(text: str, limit: int, note: str = "") -> str:
-    """The start and the end, where summaries and errors stand, cut at line ends if there are any."""
+    """Keeps the start and the end of a long text, which hold its summary and its errors."""
     if len(text) <= limit:
         return text
     head, tail = text[: limit // 2], text[len(text) - limit // 2 :]

@@ -1,4 +1,4 @@
-"""A playbook is an ordered list of calls. It does the job with no model, and what a model left undone."""
+"""Runs a playbook, an agent's fixed list of tool calls: all of it with no model, or what a model left out."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ def play(steps: Sequence[Tool], caller: Caller) -> Result:
     return caller.call(steps[-1], {})
 
 
-def outstanding(steps: Sequence[Tool], made: Sequence[Tool]) -> Sequence[Tool]:
+def remaining_steps(steps: Sequence[Tool], made: Sequence[Tool]) -> Sequence[Tool]:
     """The steps that must still run for the last one's result to describe the files as they are now."""
     done = 0
     for index, tool in enumerate(made):

@@ -1,4 +1,4 @@
-"""Runs one agent: by its playbook, by a model, or by a model with the playbook behind it."""
+"""Runs one agent: by its playbook, by a model, or by a model whose skipped steps the playbook then makes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from orchestrator.loop import Loop
 from orchestrator.messages import Message
 from orchestrator.models.address import HOW_TO_CONNECT
 from orchestrator.models.model import Model
-from orchestrator.playbook import outstanding, play
+from orchestrator.playbook import play, remaining_steps
 from orchestrator.scope import Scope
 from orchestrator.tool_session import ToolSession
 from orchestrator.unexpected import as_stop
@@ -79,7 +79,7 @@ class AgentRun:
             self.scope.tell(
                 f"The model stopped early, so the playbook finishes the job: {', '.join(skipped)}."
             )
-        if rest := outstanding(steps, made):
+        if rest := remaining_steps(steps, made):
             result = play(rest, self.caller)
         else:
             result = next(result for tool, result in reversed(self.caller.made) if tool == steps[-1])

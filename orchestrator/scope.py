@@ -65,4 +65,4 @@ class Scope:
             )
         if address is None or address == model.address:
             return model
-        return Model.at(address, model.context if model.is_given else None)
+        return Model.at(address, model.context if model.context_is_given else None)

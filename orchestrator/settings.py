@@ -1,4 +1,4 @@
-"""Settings, from the user's file, the project's, and the command line. The later wins."""
+"""Loads the settings from the user's file, the project's file and the command line. The later one wins."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from runbox.text import read_text
 from runbox.user_folders import user_folder
 
 VERSION = 1
-# A project comes from anyone. The other keys could send code or a key elsewhere, open the sandbox, or spend.
+# Any other key in a cloned project could send code or keys elsewhere, open the sandbox, or spend money.
 _HARMLESS = {"version", "permission", "device", "timeout", "memory", "context", "max_steps"}
 
 
@@ -100,7 +100,7 @@ def load_settings(project: Path, flags: Mapping[str, Any], user: User) -> tuple[
     return _validated(merged, None), warnings
 
 
-def standing_rules(project: Path) -> Policy:
+def rules_from_settings(project: Path) -> Policy:
     """What holds for every agent: the user's rules, and the project's denials."""
     user, denials = (
         policy_from_mapping(_read(file).get("permission", {}), str(file))

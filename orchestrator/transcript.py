@@ -1,4 +1,4 @@
-"""A job's events on disk, one JSON line each, written as they happen."""
+"""Stores a job's events on disk as they happen, one JSON line each, and reads them back to resume a chat."""
 
 import json
 import os

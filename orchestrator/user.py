@@ -21,7 +21,7 @@ class PermissionRequest:
 
 
 @dataclass(frozen=True)
-class Answer:
+class PermissionAnswer:
     choice: Literal["once", "always", "no"]
     reason: str = ""
     prefixes: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Answer:
 
 
 class User(Protocol):
-    def permit(self, request: PermissionRequest) -> Answer: ...
+    def permit(self, request: PermissionRequest) -> PermissionAnswer: ...
 
     def ask(self, question: str, choices: Sequence[str] = ()) -> str | None: ...
 
@@ -42,12 +42,12 @@ class User(Protocol):
 
 
 class Nobody:
-    """Stands in when there is no terminal: ask means deny."""
+    """The user when there is no terminal: every request is denied, and no question is answered."""
 
     has_screen = False
 
-    def permit(self, request: PermissionRequest) -> Answer:
-        return Answer("no", "there is no terminal to ask at; --yes would allow it")
+    def permit(self, request: PermissionRequest) -> PermissionAnswer:
+        return PermissionAnswer("no", "there is no terminal to ask at; --yes would allow it")
 
     def ask(self, question: str, choices: Sequence[str] = ()) -> str | None:
         return None

@@ -2,6 +2,6 @@
 
 from orchestrator.agentfiles.agent import Agent, Input
 from orchestrator.agentfiles.load import load_agent
-from orchestrator.agentfiles.roster import Refusal, Roster, discover, examine
+from orchestrator.agentfiles.roster import RefusedFile, Roster, discover, load_all
 
-__all__ = ["Agent", "Input", "Refusal", "Roster", "discover", "examine", "load_agent"]
+__all__ = ["Agent", "Input", "RefusedFile", "Roster", "discover", "load_agent", "load_all"]

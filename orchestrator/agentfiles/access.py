@@ -1,4 +1,4 @@
-"""Makes one policy of all the fields that bear on permissions."""
+"""Builds one permission policy from an agent file's `tools`, `permission` and related fields."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,12 +6,12 @@ from orchestrator.agentfiles.frontmatter import Field, Fields
 from orchestrator.permissions import Policy, Rule, claude, lint, opencode
 from orchestrator.permissions.judge import in_force
 from orchestrator.permissions.rules import OUTSIDE, Dialect
-from orchestrator.permissions.source import Source
+from orchestrator.permissions.source import FileMessages
 
 MAX_RULES = 1_000
 
 
-def read_policy(fields: Fields, dialect: Dialect, source: Source) -> Policy:
+def read_policy(fields: Fields, dialect: Dialect, source: FileMessages) -> Policy:
     rules = _permission(fields, source)
     if tools := fields.get("tools"):
         rules = _with_tools(tools, rules, dialect, source)
@@ -27,7 +27,7 @@ def read_policy(fields: Fields, dialect: Dialect, source: Source) -> Policy:
     return Policy(tuple(rules), guards_env_files=dialect == "opencode")
 
 
-def _permission(fields: Fields, source: Source) -> list[Rule]:
+def _permission(fields: Fields, source: FileMessages) -> list[Rule]:
     given = [fields[name] for name in ("permission", "permissions") if name in fields]
     if len(given) == 1 and claude.is_settings_shape(given[0].value):
         source.warn(given[0].key, "These lists hold here, but Claude Code reads them only in settings.json.")
@@ -43,7 +43,7 @@ def _permission(fields: Fields, source: Source) -> list[Rule]:
     return readings[0] if readings else []
 
 
-def _with_tools(tools: Field, permission: list[Rule], dialect: Dialect, source: Source) -> list[Rule]:
+def _with_tools(tools: Field, permission: list[Rule], dialect: Dialect, source: FileMessages) -> list[Rule]:
     if isinstance(tools.value, Mapping) and tools.value:
         switches = opencode.switch_rules(tools.value, source)
         if dialect == "claude":
@@ -61,8 +61,8 @@ def _with_tools(tools: Field, permission: list[Rule], dialect: Dialect, source: 
     return listed + [rule for rule in permission if not listed or _within(listed, rule, source)]
 
 
-def _within(listed: Sequence[Rule], rule: Rule, source: Source) -> bool:
-    """Beside a list of tools, `permission` narrows what is listed whole, and grants nothing else."""
+def _within(listed: Sequence[Rule], rule: Rule, source: FileMessages) -> bool:
+    """Whether a `permission` rule applies beside a `tools` list. It may narrow the list, not add to it."""
     granted = in_force(listed, rule.permission)
     is_listed_whole = "*" not in rule.permission and not (granted and granted[0].restricts)
     if rule.action == "deny" or rule.permission == OUTSIDE or is_listed_whole:
@@ -73,7 +73,7 @@ def _within(listed: Sequence[Rule], rule: Rule, source: Source) -> bool:
     return False
 
 
-def _without_hooks(hooks: Field, rules: list[Rule], source: Source) -> list[Rule]:
+def _without_hooks(hooks: Field, rules: list[Rule], source: FileMessages) -> list[Rule]:
     if isinstance(hooks.value, Mapping) and "PreToolUse" not in hooks.value:
         source.warn(hooks.key, "Hooks are not run.")
         return rules

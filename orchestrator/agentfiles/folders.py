@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 class Folder:
     path: Path
     mixed: bool = False
-    """It may hold markdown that is no agent, and sub-folders of anything."""
+    """Whether the folder may also hold other markdown and code. Its sub-folders are then not searched."""
 
 
 def built_in_agents() -> Path:

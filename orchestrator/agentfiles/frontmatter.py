@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.agentfiles import keys, repair, yamltree
 from orchestrator.agentfiles.yamltree import NotYaml, Pairs
-from orchestrator.permissions.source import Key, Source
+from orchestrator.permissions.source import FileMessages, Key
 
 MAX_FRONT_MATTER = 128 * 2**10
 
@@ -24,7 +24,7 @@ class Field:
 Fields = dict[str, Field]
 
 
-def split(text: str, source: Source) -> tuple[Fields, str]:
+def split(text: str, source: FileMessages) -> tuple[Fields, str]:
     """The fields by their standard names, and the body."""
     lines = text.split("\n")
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
@@ -46,7 +46,7 @@ def split(text: str, source: Source) -> tuple[Fields, str]:
     return fields, "\n".join(lines[end + 1 :]).strip()
 
 
-def _with_plain_indents(head: str, source: Source) -> str:
+def _with_plain_indents(head: str, source: FileMessages) -> str:
     """Text copied from a web page is often indented with no-break spaces."""
     plain = re.sub(r"(?m)^[ \xa0\u3000]+", lambda indent: " " * len(indent[0]), head)
     if plain != head:
@@ -54,8 +54,8 @@ def _with_plain_indents(head: str, source: Source) -> str:
     return plain
 
 
-def _pairs(head: str, first_line: int, source: Source) -> Pairs:
-    trial = Source(source.name)
+def _pairs(head: str, first_line: int, source: FileMessages) -> Pairs:
+    trial = FileMessages(source.name)
     try:
         pairs = yamltree.parse(head + "\n", first_line, trial)
     except NotYaml:
@@ -75,7 +75,7 @@ def _swallows_a_key(pairs: Pairs, head: str, first_line: int) -> bool:
     )
 
 
-def _fields(pairs: Pairs, source: Source) -> Fields:
+def _fields(pairs: Pairs, source: FileMessages) -> Fields:
     fields: Fields = {}
     for key, written in pairs:
         name = keys.standard(key)
@@ -91,7 +91,7 @@ def _fields(pairs: Pairs, source: Source) -> Fields:
     return fields
 
 
-def _plain_data(value: object, guarded: bool, source: Source) -> Any:
+def _plain_data(value: object, guarded: bool, source: FileMessages) -> Any:
     if not isinstance(value, Pairs):
         return [_plain_data(item, guarded, source) for item in value] if isinstance(value, list) else value
     mapping: dict[Key, Any] = {}
@@ -104,21 +104,21 @@ def _plain_data(value: object, guarded: bool, source: Source) -> Any:
     return mapping
 
 
-def _duplicate(first: Key, second: Key, ambiguous: bool, source: Source) -> None:
+def _duplicate(first: Key, second: Key, ambiguous: bool, source: FileMessages) -> None:
     message = f"`{second}` was already set on line {first.line}."
     if ambiguous:
         raise source.refusal(second, f"{message} Merge the two, or remove one.")
     source.warn(second, f"{message} The last one counts here, but opencode rejects both.")
 
 
-def _refuse_lost_rule(key: Key, value: object, source: Source) -> None:
+def _refuse_lost_rule(key: Key, value: object, source: FileMessages) -> None:
     if meant := keys.near_miss(key):
         raise source.refusal(key, f"`{key}` is not a key. Write `{meant}`, or remove it.")
     if keys.is_stray_rule(key, value):
         raise source.refusal(key, f"`{key}` restricts nothing here. Indent it under `permission:`.")
 
 
-def _refuse_keys_in_body(lines: list[str], start: int, source: Source) -> None:
+def _refuse_keys_in_body(lines: list[str], start: int, source: FileMessages) -> None:
     """A `---` within a description ends the front matter early, and leaves its last keys in the body."""
     stray = None
     for number, line in enumerate(lines[start : start + 200], start + 1):

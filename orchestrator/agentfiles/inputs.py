@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from orchestrator.agentfiles.agent import Input, InputType
 from orchestrator.agentfiles.frontmatter import Field
-from orchestrator.permissions.source import Source
+from orchestrator.permissions.source import FileMessages
 
 _SETTINGS = ("type", "help", "default", "positional", "required", "choices", "bare")
 _CLASSES: dict[str, tuple[type, ...]] = {
@@ -18,7 +18,7 @@ _CLASSES: dict[str, tuple[type, ...]] = {
 }
 
 
-def read_inputs(field: Field | None, source: Source) -> tuple[Input, ...]:
+def read_inputs(field: Field | None, source: FileMessages) -> tuple[Input, ...]:
     if field is None or field.value is None:
         return ()
     if not isinstance(field.value, Mapping):
@@ -27,7 +27,7 @@ def read_inputs(field: Field | None, source: Source) -> tuple[Input, ...]:
     return tuple(_input(name, settings, source) for name, settings in field.value.items())
 
 
-def _input(name: str, settings: Any, source: Source) -> Input:
+def _input(name: str, settings: Any, source: FileMessages) -> Input:
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
         raise source.refusal(name, f"`{name}` cannot name an input. Use lower-case letters, digits and `_`.")
     if not isinstance(settings, Mapping):

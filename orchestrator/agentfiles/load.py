@@ -10,7 +10,7 @@ from orchestrator.agentfiles.agent import Agent, Mode
 from orchestrator.agentfiles.frontmatter import Field, Fields
 from orchestrator.agentfiles.inputs import read_inputs
 from orchestrator.permissions.rules import Dialect
-from orchestrator.permissions.source import Source
+from orchestrator.permissions.source import FileMessages
 from runbox.text import read_text
 from toolbelt.prompts import FOLDER as BUILT_IN_PROMPTS
 
@@ -29,7 +29,7 @@ def load_agent(path: Path, default_name: str | None = None) -> Agent:
 
 
 def parse_agent(text: str, path: Path, default_name: str | None = None) -> Agent:
-    source = Source(str(path))
+    source = FileMessages(str(path))
     fields, body = frontmatter.split(text, source)
     if not fields:
         raise source.refusal(1, "The front matter has none of an agent's keys. Add `description: ...`.")
@@ -66,7 +66,7 @@ def _dialect(fields: Fields, path: Path) -> Dialect:
     return "claude" if "name" in fields else "opencode"
 
 
-def _text(field: Field | None, source: Source) -> str:
+def _text(field: Field | None, source: FileMessages) -> str:
     if field is None or field.value is None:
         return ""
     if isinstance(field.value, dict | list):
@@ -74,7 +74,7 @@ def _text(field: Field | None, source: Source) -> str:
     return str(field.value).strip()
 
 
-def _description(field: Field | None, source: Source) -> str:
+def _description(field: Field | None, source: FileMessages) -> str:
     if field is None or not isinstance(field.value, dict | list):
         return _text(field, source).replace("\\n", "\n")  # as Claude Code's own generator writes line ends
     source.warn(field.key, "`description` reads as a list or a map. Put it in quotes.")
@@ -83,14 +83,14 @@ def _description(field: Field | None, source: Source) -> str:
     return ", ".join(map(str, field.value))
 
 
-def _name(field: Field | None, source: Source) -> str:
+def _name(field: Field | None, source: FileMessages) -> str:
     name = _text(field, source)
     if field and (len(name) > 200 or not name.isprintable()):
         raise source.refusal(field.key, "`name` must be one short line. Write it like `code-reviewer`.")
     return name
 
 
-def _mode(field: Field | None, source: Source) -> Mode:
+def _mode(field: Field | None, source: FileMessages) -> Mode:
     word = _text(field, source).lower().replace("-", "") or "all"
     modes: tuple[Mode, ...] = get_args(Mode)
     if field and word not in modes:
@@ -98,7 +98,7 @@ def _mode(field: Field | None, source: Source) -> Mode:
     return next((mode for mode in modes if mode == word), "all")
 
 
-def _model(field: Field | None, source: Source) -> str | None:
+def _model(field: Field | None, source: FileMessages) -> str | None:
     if field and isinstance(field.value, dict | list):
         source.warn(field.key, "`model` must be one name, so the caller's is used. Write `provider/name`.")
         return None
@@ -106,7 +106,7 @@ def _model(field: Field | None, source: Source) -> str | None:
     return None if model.lower() in ("", "inherit") else model
 
 
-def _steps(field: Field | None, source: Source) -> int | None:
+def _steps(field: Field | None, source: FileMessages) -> int | None:
     if field is None or field.value is None:
         return None
     if not re.fullmatch(r"[1-9][0-9]{0,8}(\.0)?", str(field.value)):
@@ -114,7 +114,7 @@ def _steps(field: Field | None, source: Source) -> int | None:
     return int(float(field.value))
 
 
-def _color(field: Field | None, source: Source) -> str | None:
+def _color(field: Field | None, source: FileMessages) -> str | None:
     if field is None:
         return None
     color = str(field.value).lower()
@@ -127,7 +127,7 @@ def _color(field: Field | None, source: Source) -> str | None:
     return _COLORS.get(color)
 
 
-def _names(field: Field | None, source: Source) -> tuple[str, ...]:
+def _names(field: Field | None, source: FileMessages) -> tuple[str, ...]:
     if field is None or field.value is None:
         return ()
     names = field.value.replace(",", " ").split() if isinstance(field.value, str) else field.value
@@ -140,7 +140,7 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and re.fullmatch(r"[\w-]{1,100}", name) is not None
 
 
-def _shared_prompts(field: Field | None, path: Path, source: Source) -> list[str]:
+def _shared_prompts(field: Field | None, path: Path, source: FileMessages) -> list[str]:
     """Each is `prompts/NAME.md` beside the agent's folder, or one of ours."""
     if field is None:
         return []

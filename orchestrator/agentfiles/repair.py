@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.agentfiles import keys, yamltree
 from orchestrator.agentfiles.yamltree import NotYaml, Pairs
-from orchestrator.permissions.source import Key, Source
+from orchestrator.permissions.source import FileMessages, Key
 
 _KEY_LINE = re.compile(r"""["']?([A-Za-z*][\w-]{0,60})["']? ?:(.*)""")
 _LOOSE_KEY_LINE = re.compile(r"[\s\"'-]{0,80}([A-Za-z][\w -]{0,30})[\"']?[:=：](.*)")
@@ -21,7 +21,7 @@ class _Entry:
     """What follows the colon, then the lines under it."""
 
 
-def read_entries(text: str, first_line: int, source: Source) -> Pairs:
+def read_entries(text: str, first_line: int, source: FileMessages) -> Pairs:
     return Pairs((entry.key, _value(entry, source)) for entry in _entries(text, first_line, source))
 
 
@@ -34,7 +34,7 @@ def guarded_key_on(line: str) -> str | None:
     return found[1] if key in keys.GUARDED or keys.is_stray_rule(found[1], found[2]) else None
 
 
-def _entries(text: str, first_line: int, source: Source) -> Iterator[_Entry]:
+def _entries(text: str, first_line: int, source: FileMessages) -> Iterator[_Entry]:
     entry = None
     for number, line in enumerate(text.split("\n"), first_line):
         found = _KEY_LINE.fullmatch(line)
@@ -54,7 +54,7 @@ def _entries(text: str, first_line: int, source: Source) -> Iterator[_Entry]:
         yield entry
 
 
-def _value(entry: _Entry, source: Source) -> object:
+def _value(entry: _Entry, source: FileMessages) -> object:
     text = "\n".join(entry.lines)
     if text[:1].strip():
         source.warn(entry.key, f"`{entry.key}:` needs a space after its colon.")
@@ -67,14 +67,14 @@ def _value(entry: _Entry, source: Source) -> object:
     return _prose(entry, source)
 
 
-def _parse(text: str, key: Key, source: Source) -> object:
+def _parse(text: str, key: Key, source: FileMessages) -> object:
     pairs = yamltree.parse(f"key: {text}\n", key.line, source)
     if len(pairs) > 1:
         raise NotYaml(pairs[1][0].line, "this line is not indented")
     return pairs[0][1]
 
 
-def _structure(entry: _Entry, fault: NotYaml, source: Source) -> object:
+def _structure(entry: _Entry, fault: NotYaml, source: FileMessages) -> object:
     key, text = entry.key, "\n".join(entry.lines)
     one_line = text.strip() == entry.lines[0].strip() and not text.strip().startswith(("[", "{", '"', "'"))
     if one_line and keys.standard(key) in ("tools", "disallowedTools") and ": " not in _unscoped(text):
@@ -97,7 +97,7 @@ def _unscoped(text: str) -> str:
     return re.sub(r"\([^()]*\)", "", text)
 
 
-def _prose(entry: _Entry, source: Source) -> str:
+def _prose(entry: _Entry, source: FileMessages) -> str:
     for number, line in enumerate(entry.lines[1:], entry.key.line + 1):
         if swallowed := guarded_key_on(line):
             fix = f"Start the line with `{swallowed}: `, or put the text in quotes."

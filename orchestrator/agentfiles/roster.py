@@ -20,7 +20,7 @@ _AGENT_KEY = re.compile(r"^\W{0,8}(description|tools|permissions?|mode|playbook)
 
 
 @dataclass(frozen=True)
-class Refusal:
+class RefusedFile:
     file: Path
     message: str
     name: str
@@ -29,15 +29,17 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Roster:
+    """The agents that were found, and the files that could not be loaded."""
+
     agents: tuple[Agent, ...] = ()
-    errors: tuple[Refusal, ...] = ()
+    errors: tuple[RefusedFile, ...] = ()
 
     def find(self, name_or_file: str) -> Agent:
         """The agent of that name, else the one in that file. Raises `InputError`."""
         if name_or_file.startswith(BUILT_IN_PREFIX):
-            return examine([built_in_agents()]).find(name_or_file.removeprefix(BUILT_IN_PREFIX))
+            return load_all([built_in_agents()]).find(name_or_file.removeprefix(BUILT_IN_PREFIX))
         agent = next((each for each in self.agents if _slug(each.name) == _slug(name_or_file)), None)
-        # An agent that declares `name: reviewer.md` must not stand in for that file.
+        # An agent that declares `name: reviewer.md` must not be chosen in place of that file.
         if agent is None or (name_or_file.endswith(".md") and Path(name_or_file).is_file()):
             agent = self._from_file(name_or_file)
         if agent.disabled:
@@ -76,28 +78,29 @@ class Roster:
 def discover(project: Path) -> Roster:
     """The agents of the project, the user and ourselves. Of two with one name, the first is kept."""
     agents: dict[str, Agent] = {}
-    errors: dict[str, Refusal] = {}
+    errors: dict[str, RefusedFile] = {}
     for found in _load(agent_folders(project)):
         name = _slug(found.name)
-        if isinstance(found, Refusal):
+        if isinstance(found, RefusedFile):
             errors[str(found.file)] = found
         elif found.exported:
             continue  # a host's copy of one of ours, without its playbook
         elif name in agents:
             agents[name] = _shadowing(agents[name], found)
-        # An agent that a refused file was to replace may be more open than that file, so it stays out too.
+        # If a file of this name was refused, the agent that it would have hidden is left out too: it may
+        # allow more.
         elif not any(_slug(refusal.name) == name for refusal in errors.values()):
             agents[name] = found
     return Roster(tuple(agent for agent in agents.values() if not agent.disabled), tuple(errors.values()))
 
 
-def examine(paths: Iterable[Path]) -> Roster:
+def load_all(paths: Iterable[Path]) -> Roster:
     """Every agent in these files and folders, whatever their names."""
-    found: list[Agent | Refusal] = []
+    found: list[Agent | RefusedFile] = []
     for path in paths:
         found += _load([Folder(path)]) if path.is_dir() else [_try(path, path.stem)]
     agents = tuple(each for each in found if isinstance(each, Agent))
-    return Roster(agents, tuple(each for each in found if isinstance(each, Refusal)))
+    return Roster(agents, tuple(each for each in found if isinstance(each, RefusedFile)))
 
 
 def _shadowing(agent: Agent, hidden: Agent) -> Agent:
@@ -109,7 +112,7 @@ def _shadowing(agent: Agent, hidden: Agent) -> Agent:
     )
 
 
-def _load(folders: Iterable[Folder]) -> Iterator[Agent | Refusal]:
+def _load(folders: Iterable[Folder]) -> Iterator[Agent | RefusedFile]:
     seen = set()
     for folder in folders:
         for file in _markdown_files(folder):
@@ -135,11 +138,11 @@ def _is_meant_as_agent(file: Path) -> bool:
     return bool(fence) and not before.strip() and bool(_AGENT_KEY.search(rest.partition("\n---")[0]))
 
 
-def _try(file: Path, name: str) -> Agent | Refusal:
+def _try(file: Path, name: str) -> Agent | RefusedFile:
     try:
         return load_agent(file, name)
     except InputError as error:
-        return Refusal(file, str(error), _declared_name(file) or name)
+        return RefusedFile(file, str(error), _declared_name(file) or name)
 
 
 def _declared_name(file: Path) -> str | None:

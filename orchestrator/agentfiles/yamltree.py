@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from orchestrator.permissions.source import Key, Source
+from orchestrator.permissions.source import FileMessages, Key
 
 MAX_DEPTH = 20
 MAX_VALUES = 5_000
@@ -26,7 +26,7 @@ class Pairs(list[tuple[Key, Any]]):
     """A mapping as written, duplicate keys included."""
 
 
-def parse(text: str, first_line: int, source: Source) -> Any:
+def parse(text: str, first_line: int, source: FileMessages) -> Any:
     """Scalars, lists and `Pairs`. Raises `NotYaml` for bad syntax, and `InputError` past a limit."""
     try:
         events = yaml.parse(text, Loader=_Loader)
@@ -42,7 +42,7 @@ def parse(text: str, first_line: int, source: Source) -> Any:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], first_line: int, source: Source) -> None:
+    def __init__(self, events: Iterator[Any], first_line: int, source: FileMessages) -> None:
         self.events = events
         self.first_line = first_line
         self.source = source

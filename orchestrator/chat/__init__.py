@@ -1,4 +1,4 @@
-"""The chat."""
+"""The interactive chat that `orchestrate` opens when it is given no agent or command."""
 
 from orchestrator.chat.session import chat
 

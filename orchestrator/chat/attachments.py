@@ -16,7 +16,7 @@ _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|(\S+))""")
 
 
 def mentioned(message: str, project: Path) -> list[str]:
-    """The files and folders that it names. Any other `@word`, such as a decorator, is text."""
+    """The files and folders that the message names. Any other `@word`, such as a decorator, is text."""
     return list(dict.fromkeys(_existing(message, project)))
 
 
@@ -30,7 +30,7 @@ def _existing(message: str, project: Path) -> Iterator[str]:
 
 
 def attachment(name: str, project: Path, context_tokens: int) -> str:
-    """As the model's own `read` would give it. The user typed the path, so it may lead anywhere."""
+    """The file as the `read` tool would give it. The user typed the path, so it may lead anywhere."""
     from toolbelt.files import read
 
     result = read(Context(project), path=name, lines=MAX_LINES)

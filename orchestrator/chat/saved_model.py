@@ -22,7 +22,7 @@ class SavedModel(BaseModel):
 def save_model(transcript: Path, model: Model | None) -> None:
     saved = SavedModel(model="none")
     if model:
-        context = model.context if model.is_given else None
+        context = model.context if model.context_is_given else None
         saved = SavedModel(model=str(model.address), base_url=model.address.base_url, context=context)
     with suppress(CannotFinish, OSError):  # the transcript warns of the disk
         transcript.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

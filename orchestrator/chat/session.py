@@ -1,4 +1,4 @@
-"""Reads a message, hands it to a command, an agent or the lead, and goes round."""
+"""The chat's loop: reads a message, and hands it to a /command, an @agent or the lead agent."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ from orchestrator.trust import is_trusted
 from orchestrator.unexpected import as_stop
 from runbox.errors import Cancelled, InputError
 from runbox.files import sha256
-from toolbelt.ask_and_delegate import account_of
+from toolbelt.ask_and_delegate import text_for_caller
 from toolbelt.prompts import prompt
 
 _KEYS = {
@@ -169,7 +169,7 @@ class Chat:
         return "\n\n".join([line, *attached])
 
     def _lead(self) -> Agent:
-        """Nobody asked for the lead by name, so a project's own takes our place only with consent."""
+        """The chat's own agent. A project's file of that name replaces ours only if the user agrees."""
         lead = self._roster.find(LEAD)
         if lead.file.is_relative_to(self._app.project) and lead.replaces_built_in:
             content = sha256(lead.file)
@@ -199,7 +199,7 @@ class Chat:
             prompt(
                 "agent-was-run",
                 line=f"@{name} {words}",
-                result=shortened(account_of(agent.name, result), 8000),
+                result=shortened(text_for_caller(agent.name, result), 8000),
             )
         )
         self._history.append(note)

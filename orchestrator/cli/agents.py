@@ -1,12 +1,12 @@
-"""`orchestrate agents` and `orchestrate can`."""
+"""`orchestrate agents`, which lists the agents, and `orchestrate can`, which explains a permission."""
 
 from argparse import Namespace
 from pathlib import Path
 
-from orchestrator.agentfiles import Roster, discover, examine
+from orchestrator.agentfiles import Roster, discover, load_all
 from orchestrator.cli.command import Command
 from orchestrator.inputs import Parser
-from orchestrator.permissions.operations import Access
+from orchestrator.permissions.operations import PathAccess
 from orchestrator.permissions.rules import BUILT_IN, OUTSIDE, permission_name
 from orchestrator.permissions.splitting import operations_of
 from toolbelt import access
@@ -15,7 +15,7 @@ from toolbelt.tool import Context, Result
 
 def _agents(arguments: Namespace, flags: Namespace) -> Result:
     """List the agents, and any mistakes in their files."""
-    roster = examine(arguments.paths) if arguments.paths else discover(Path.cwd())
+    roster = load_all(arguments.paths) if arguments.paths else discover(Path.cwd())
     return Result(roster_text(roster), roster.to_json(), exit_code=2 if roster.errors else 0)
 
 
@@ -41,11 +41,11 @@ def roster_text(roster: Roster) -> str:
 
 def _can(arguments: Namespace, flags: Namespace) -> Result:
     """Say whether an agent may make a call, and which rule decides."""
-    from orchestrator.settings import standing_rules
+    from orchestrator.settings import rules_from_settings
     from toolbelt.registry import all_tools
 
     project = Path.cwd()
-    policy = discover(project).find(arguments.agent).policy.called_by(standing_rules(project))
+    policy = discover(project).find(arguments.agent).policy.called_by(rules_from_settings(project))
     tool = all_tools().get(arguments.tool)
     permission, effect = (tool.permission, tool.effect) if tool else (arguments.tool, None)
     decision = policy.decide(permission, arguments.argument, project, effect)
@@ -53,7 +53,7 @@ def _can(arguments: Namespace, flags: Namespace) -> Result:
     if permission_name(permission) not in (*all_tools(), *BUILT_IN):
         reason += f"\nNo tool here is called {arguments.tool}."
     operations = operations_of(permission_name(permission), arguments.argument, project, "read")
-    for touched in (each for each in operations if isinstance(each, Access) and action != "deny"):
+    for touched in (each for each in operations if isinstance(each, PathAccess) and action != "deny"):
         if touched.permission == OUTSIDE:
             reason += f"\nWhatever the rules say, {touched.path} is reached only as an input or with --read."
         elif touched.permission in ("edit", "write") and _is_protected(project, touched.path):

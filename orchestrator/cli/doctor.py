@@ -1,4 +1,4 @@
-"""`orchestrate doctor`."""
+"""`orchestrate doctor`, which checks that this machine is set up."""
 
 from argparse import Namespace
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""From the words on the command line to a result, its output and an exit code."""
+"""The command line's entry point: parses the arguments, runs an agent, a command or the chat, and prints."""
 
 import atexit
 import gc

@@ -18,7 +18,7 @@ _IN_ASCII |= {"│": "|", "▏": "_"}
 
 
 def prepare() -> None:
-    """No locale makes printing fail, and no file that we open takes the number of a closed stream."""
+    """Makes printing work in any locale, and opens the null device in place of any closed stream."""
     codecs.register_error("ascii-marks", _in_ascii)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:

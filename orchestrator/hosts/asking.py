@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 import mcp.types as wire
 
-from orchestrator.user import Answer, PermissionRequest
+from orchestrator.user import PermissionAnswer, PermissionRequest
 from runbox.errors import Cancelled
 from toolbelt.screen import Screen
 
 ANSWER_SECONDS = 90.0
-"""For a question inside an open request. `opencode run` 2 offers to ask, and then never replies."""
+"""How long to wait for an answer within an open request. `opencode run` 2 never sends one."""
 PATIENT_SECONDS = 15 * 60.0
-"""For one that the host has taken away with it. The call holds its workspace meanwhile."""
+"""How long to wait for a host that will call again with the answer. The workspace stays locked meanwhile."""
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Question:
 
 @dataclass
 class HostUser:
-    """For the thread that runs a call. In a host that cannot ask, it is as if nobody were there."""
+    """The `User` of a call that came from a host. If the host cannot ask, every question goes unanswered."""
 
     cancel: threading.Event
     is_away: bool
@@ -52,7 +52,7 @@ class HostUser:
 
     @property
     def question(self) -> Question | None:
-        """The one that the call is waiting on."""
+        """The question that the call is waiting on."""
         latest = self._latest
         return latest if latest and not latest.closed.is_set() else None
 
@@ -60,10 +60,10 @@ class HostUser:
         if (question := self.question) and question.key in (responses or {}):
             question.close((responses or {})[question.key])
 
-    def permit(self, request: PermissionRequest) -> Answer:
+    def permit(self, request: PermissionRequest) -> PermissionAnswer:
         if self.confirm(f"Let {request.agent} call {request.tool}?\n{request.detail}"):
-            return Answer("once")
-        return Answer("no", "the user's settings ask for it, and no yes came from the host")
+            return PermissionAnswer("once")
+        return PermissionAnswer("no", "the user's settings ask for it, and no yes came from the host")
 
     def confirm(self, question: str) -> bool:
         return self.ask(question, ("no", "yes")) == "yes"

@@ -1,6 +1,6 @@
-"""Answers `tools/call`: starts a call or finds it again, and stays until there is something to say.
+"""Answers MCP's `tools/call`: starts the call or finds it running, and waits until there is a reply.
 
-That is its result, or a question, or that it goes on: as a task if the host has them, or else in words.
+The reply is the result, a question for the user, or a notice that the call is still running.
 """
 
 import itertools
@@ -54,7 +54,7 @@ WAITING_SCHEMA = {
 }
 
 
-class Calls:
+class CallHandler:
     def __init__(self, runner: ToolRunner, options: Options) -> None:
         self._runner, self._options = runner, options
         self.by_id: dict[str, RunningCall] = {}
@@ -192,7 +192,7 @@ async def _reporting(request: McpRequest, call: RunningCall) -> AsyncIterator[No
 
 
 def _model_name(request: McpRequest) -> str:
-    """A host does not say which model it runs, so the host's name stands for it."""
+    """A host does not say which model it runs, so the model is named after the host."""
     client = request.session.client_params
     name = "".join(filter(str.isprintable, client.client_info.name))[:60] if client else ""
     return f"the model of {name or 'a host'}"

@@ -1,6 +1,6 @@
 """Which agents and tools a host is given."""
 
-from orchestrator.agentfiles import Agent, examine
+from orchestrator.agentfiles import Agent, load_all
 from orchestrator.agentfiles.folders import built_in_agents
 from orchestrator.permissions.rules import BUILT_IN
 from toolbelt.registry import all_tools
@@ -9,7 +9,7 @@ from toolbelt.tool import Tool
 
 def hosted_agents() -> list[Agent]:
     """Our subagents. The host's own main agent takes the place of our chat's."""
-    return [agent for agent in examine([built_in_agents()]).agents if agent.mode == "subagent"]
+    return [agent for agent in load_all([built_in_agents()]).agents if agent.mode == "subagent"]
 
 
 def own_tools(agent: Agent) -> list[Tool]:

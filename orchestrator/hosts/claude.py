@@ -8,7 +8,7 @@ from orchestrator.agentfiles import Agent
 from orchestrator.agentfiles.folders import claude_home
 from orchestrator.agentfiles.load import CLAUDE_COLORS
 from orchestrator.hosts.export import Export, render
-from orchestrator.hosts.host import Host, Json, Places
+from orchestrator.hosts.host import Host, InstallPaths, Json
 from orchestrator.permissions import Policy, judge
 from orchestrator.permissions.rules import OUTSIDE, SERVER
 from orchestrator.permissions.splitting import effect_of
@@ -49,9 +49,9 @@ def _is_unrestricted(policy: Policy, permission: str, effect: Effect) -> bool:
     return judge.worst(policy.rules, permission, effect) == "allow"
 
 
-def _for_user() -> Places:
+def _for_user() -> InstallPaths:
     folder = claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else user_folders.home()
-    return Places(claude_home() / "agents", (folder / ".claude.json",))
+    return InstallPaths(claude_home() / "agents", (folder / ".claude.json",))
 
 
 def _command_of(entry: Json) -> list[Any]:
@@ -61,7 +61,7 @@ def _command_of(entry: Json) -> list[Any]:
 
 HOST = Host(
     title="Claude Code",
-    in_project=lambda project: Places(project / ".claude" / "agents", (project / ".mcp.json",)),
+    in_project=lambda project: InstallPaths(project / ".claude" / "agents", (project / ".mcp.json",)),
     for_user=_for_user,
     export=export,
     servers_key=lambda _: ("mcpServers",),

@@ -1,7 +1,7 @@
-"""Enters in the ledger what changes in the course of one job, as the work of the host's model.
+"""Records in the ledger the files that change during a job in a host, as edits by the host's model.
 
-We never see a host's edit tools, so this is the nearest that we come to knowing. What a job finds when it
-starts is taken to be the user's.
+We never see a host's edit tools, so this is the nearest that we can come. Changes from before the job count
+as the user's.
 """
 
 import os

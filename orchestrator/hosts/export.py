@@ -1,4 +1,4 @@
-"""An agent as a host's file, sealed so that a later edit to it is noticed."""
+"""Writes an agent in a host's file format, with a checksum that shows whether someone has edited it since."""
 
 import hashlib
 import re

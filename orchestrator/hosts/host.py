@@ -13,17 +13,17 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Places:
+class InstallPaths:
     agents: Path
     configs: tuple[Path, ...]
-    """Where the MCP entry may stand. The first is made if there is none."""
+    """The files that may hold the MCP entry. The first is made if there is none."""
 
 
 @dataclass(frozen=True)
 class Host:
     title: str
-    in_project: Callable[[Path], Places]
-    for_user: Callable[[], Places]
+    in_project: Callable[[Path], InstallPaths]
+    for_user: Callable[[], InstallPaths]
     export: Callable[[Agent, Sequence[Tool]], Export]
     servers_key: Callable[[Json], tuple[str, ...]]
     """The keys that lead to the MCP servers in this configuration."""

@@ -12,7 +12,7 @@ from orchestrator.hosts import claude, opencode
 from orchestrator.hosts.catalogue import hosted_agents, own_tools
 from orchestrator.hosts.config import Config
 from orchestrator.hosts.export import is_untouched
-from orchestrator.hosts.host import Host, Places
+from orchestrator.hosts.host import Host, InstallPaths
 from orchestrator.permissions.rules import SERVER
 from runbox.errors import InputError
 from runbox.files import write_file
@@ -88,7 +88,7 @@ def plan_uninstall(host: Host, project: Path | None) -> Plan:
     return plan
 
 
-def _places(host: Host, project: Path | None) -> Places:
+def _places(host: Host, project: Path | None) -> InstallPaths:
     if project is None:
         return host.for_user()
     places = host.in_project(project.resolve())
@@ -97,7 +97,7 @@ def _places(host: Host, project: Path | None) -> Places:
     return places
 
 
-def _configs(host: Host, places: Places) -> list[Config]:
+def _configs(host: Host, places: InstallPaths) -> list[Config]:
     """A link, as dotfile managers make, is written through."""
     return [Config.read(host, path.resolve() if path.is_symlink() else path) for path in places.configs]
 

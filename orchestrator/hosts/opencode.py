@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.agentfiles import Agent
 from orchestrator.agentfiles.folders import opencode_home
 from orchestrator.hosts.export import Export, render
-from orchestrator.hosts.host import Host, Json, Places
+from orchestrator.hosts.host import Host, InstallPaths, Json
 from orchestrator.permissions import Action, Policy, Rule, judge
 from orchestrator.permissions.rules import OUTSIDE, SEARCHES, SERVER
 from toolbelt.tool import Tool
@@ -102,9 +102,9 @@ def _covering_path(pattern: str) -> str:
     return "*" + re.sub(r"\[.*\]", "*", names[-1]).strip("*") + "*"
 
 
-def _in_project(project: Path) -> Places:
+def _in_project(project: Path) -> InstallPaths:
     configs = tuple(folder / name for folder in (project, project / ".opencode") for name in _CONFIGS)
-    return Places(project / ".opencode" / "agents", configs)
+    return InstallPaths(project / ".opencode" / "agents", configs)
 
 
 def _is_second_version(config: Json) -> bool:
@@ -122,7 +122,9 @@ def _entry(command: list[str], config: Json) -> Json:
 HOST = Host(
     title="opencode",
     in_project=_in_project,
-    for_user=lambda: Places(opencode_home() / "agents", tuple(opencode_home() / name for name in _CONFIGS)),
+    for_user=lambda: InstallPaths(
+        opencode_home() / "agents", tuple(opencode_home() / name for name in _CONFIGS)
+    ),
     export=export,
     servers_key=lambda config: ("mcp", "servers") if _is_second_version(config) else ("mcp",),
     entry=_entry,

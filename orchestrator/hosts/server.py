@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from orchestrator.agentfiles import Agent
-from orchestrator.hosts.calling import WAITING_SCHEMA, Calls
+from orchestrator.hosts.calling import WAITING_SCHEMA, CallHandler
 from orchestrator.hosts.tasks import Tasks
 from orchestrator.hosts.tool_runner import ToolRunner
 from orchestrator.permissions.rules import SERVER
@@ -26,7 +26,7 @@ from toolbelt.tool import Tool
 def serve(project: Path, options: Options, yes: bool = False) -> None:
     """Serve until the host closes our input, or ends us. `yes` accepts what the user would be asked about."""
     runner = ToolRunner(project, yes)
-    calls, menu = Calls(runner, options), _Menu(runner, options)
+    calls, menu = CallHandler(runner, options), _Menu(runner, options)
     server: Server[Any] = Server(
         SERVER,
         version=version("orchestrate"),
@@ -40,7 +40,7 @@ def serve(project: Path, options: Options, yes: bool = False) -> None:
     anyio.run(_run, server, calls)
 
 
-async def _run(server: Server[Any], calls: Calls) -> None:
+async def _run(server: Server[Any], calls: CallHandler) -> None:
     received: list[signal.Signals] = []
 
     async def stop_on_signal(serving: anyio.CancelScope) -> None:

@@ -12,7 +12,7 @@ from orchestrator.hosts.catalogue import hosted_agents, own_tools
 from orchestrator.hosts.edits import HostEdits
 from orchestrator.runner import AgentRun
 from orchestrator.scope import Scope
-from orchestrator.settings import standing_rules
+from orchestrator.settings import rules_from_settings
 from orchestrator.user import User
 from runbox.errors import InputError
 from runbox.job import Job, Progress
@@ -39,7 +39,7 @@ class ToolRunner:
         tool, agent = self.tools[name]
         scope = Scope(
             roster=self.roster,
-            gate=Gate(self.project, Approvals(user, self.yes), standing_rules(self.project)),
+            gate=Gate(self.project, Approvals(user, self.yes), rules_from_settings(self.project)),
             job=job,
             budget=Budget(Limits()),
             model=None,  # so an agent that this one consults follows its playbook

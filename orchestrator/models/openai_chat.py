@@ -25,7 +25,7 @@ async def stream(address: Address, request: ModelRequest, on_text: Callable[[str
         "messages": _messages(request, address),
         "stream_options": {"include_usage": True},
     }
-    if request.steady:
+    if request.zero_temperature:
         body["temperature"] = 0
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]

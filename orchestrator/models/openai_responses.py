@@ -27,7 +27,7 @@ async def stream(address: Address, request: ModelRequest, on_text: Callable[[str
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32],
     }
-    if request.steady:
+    if request.zero_temperature:
         body["temperature"] = 0
     items: list[dict[str, Any]] = []
     ending: dict[str, Any] | None = None

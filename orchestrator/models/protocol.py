@@ -25,7 +25,7 @@ class ModelRequest:
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] = ()
-    steady: bool = False
+    zero_temperature: bool = False
     """Ask for temperature 0, at which local models call tools better."""
     reply_tokens: int = MAX_REPLY_TOKENS
 
@@ -58,7 +58,7 @@ class ReplyLimit:
 
 
 def sendable(body: dict[str, Any]) -> dict[str, Any]:
-    """Without halves of characters, as from a file name that is not UTF-8: one would fail every request."""
+    """The body without lone surrogates, as from a non-UTF-8 file name. One would fail every request."""
     sent: dict[str, Any] = json.loads(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
     return sent
 

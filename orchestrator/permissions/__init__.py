@@ -1,4 +1,4 @@
-"""Allow, ask or deny, by tool, path and command."""
+"""Decides whether a tool call is allowed, asked about or denied, by its tool, path and command."""
 
 from orchestrator.permissions.opencode import policy_from_mapping
 from orchestrator.permissions.policy import Policy

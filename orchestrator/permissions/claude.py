@@ -14,14 +14,14 @@ from orchestrator.permissions.rules import (
     permission_name,
     scoped_writes_as_edits,
 )
-from orchestrator.permissions.source import Source, line_of
+from orchestrator.permissions.source import FileMessages, line_of
 from toolbelt.tool import Action
 
 _EVERYTHING = (["*"], ["all"], ["all", "tools"], ["inherit"])
 _MODES = ("default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan")
 
 
-def listed_rules(value: object, key: str, source: Source) -> list[Rule]:
+def listed_rules(value: object, key: str, source: FileMessages) -> list[Rule]:
     """From `tools`: what is listed is allowed, and the rest is denied."""
     entries = _entries(value, key, source)
     if [entry.lower() for entry in entries] in _EVERYTHING:
@@ -40,7 +40,7 @@ def listed_rules(value: object, key: str, source: Source) -> list[Rule]:
     return rules
 
 
-def disallowed_rules(value: object, key: str, source: Source) -> list[Rule]:
+def disallowed_rules(value: object, key: str, source: FileMessages) -> list[Rule]:
     """From `disallowedTools`."""
     rules = [rule for entry in _entries(value, key, source) for rule in _rules(entry, "deny", key, source)]
     return rules + scoped_writes_as_edits(rules)
@@ -51,7 +51,7 @@ def is_settings_shape(value: object) -> bool:
     return isinstance(value, Mapping) and bool(value) and set(value) <= set(ACTIONS)
 
 
-def settings_rules(lists: Mapping[str, object], source: Source) -> list[Rule]:
+def settings_rules(lists: Mapping[str, object], source: FileMessages) -> list[Rule]:
     rules: list[Rule] = []
     for action in ACTIONS:
         for key in (key for key in lists if key == action):  # the key itself has the line
@@ -60,7 +60,7 @@ def settings_rules(lists: Mapping[str, object], source: Source) -> list[Rule]:
     return rules + scoped_writes_as_edits(rules)
 
 
-def with_mode(rules: Sequence[Rule], value: object, key: str, source: Source) -> list[Rule]:
+def with_mode(rules: Sequence[Rule], value: object, key: str, source: FileMessages) -> list[Rule]:
     """The rules as `permissionMode` changes them."""
     mode = next((mode for mode in _MODES if mode.lower() == str(value or "default").lower()), None)
     if mode is None:
@@ -92,7 +92,7 @@ def asking(rules: Sequence[Rule], permissions: Sequence[str], why: str) -> list[
     return changed
 
 
-def _entries(value: object, key: str, source: Source) -> list[str]:
+def _entries(value: object, key: str, source: FileMessages) -> list[str]:
     """Splits at commas and spaces, except within brackets."""
     items: list[Any] = value if isinstance(value, list) else [] if value is None else [value]
     if not all(isinstance(item, str) for item in items):
@@ -111,7 +111,7 @@ def _entries(value: object, key: str, source: Source) -> list[str]:
     return [entry.strip("\"'`“”‘’") for entry in entries if entry]
 
 
-def _rules(entry: str, action: Action, key: str, source: Source) -> Iterator[Rule]:
+def _rules(entry: str, action: Action, key: str, source: FileMessages) -> Iterator[Rule]:
     found = re.fullmatch(r"([\w.*/-]+)(?:\((.*)\))?", entry, re.DOTALL)
     if found is None or "\0" in entry or (found[2] is not None and not found[2].strip()):
         fix = "Write a name such as Read, or a name and a pattern such as Bash(git *)."

@@ -1,10 +1,10 @@
-"""What one ordered list of rules says to one operation. Nothing here parses or runs anything."""
+"""Applies one ordered list of rules to one operation. Nothing here parses or runs anything."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from orchestrator.permissions.operations import Access, Command, Operation, ToolUse, Unknown
+from orchestrator.permissions.operations import Operation, PathAccess, ShellCommand, ToolUse, Unknown
 from orchestrator.permissions.patterns import (
     UNKNOWN,
     could_match_command,
@@ -32,9 +32,9 @@ def decide(rules: Sequence[Rule], operation: Operation, guard_env_files: bool = 
     match operation:
         case ToolUse():
             return _call(rules, operation)
-        case Access():
+        case PathAccess():
             return _access(rules, operation, guard_env_files)
-        case Command():
+        case ShellCommand():
             return _command(in_force(rules, "bash"), operation)
         case Unknown():
             return _unknown(in_force(rules, operation.permission), operation)
@@ -96,7 +96,7 @@ def _by_effect(rules: Sequence[Rule], subject: str, effect: Effect) -> Decision:
     return _decision(_blanket(in_force(rules, permission)), subject, effect)
 
 
-def _access(rules: Sequence[Rule], access: Access, guard_env_files: bool) -> Decision:
+def _access(rules: Sequence[Rule], access: PathAccess, guard_env_files: bool) -> Decision:
     permission, project = access.permission, access.project
     own = in_force(rules, permission)
     if permission == OUTSIDE:
@@ -118,7 +118,7 @@ def _access(rules: Sequence[Rule], access: Access, guard_env_files: bool) -> Dec
     return strictest(found)
 
 
-def _outside(rules: Sequence[Rule], access: Access) -> Decision:
+def _outside(rules: Sequence[Rule], access: PathAccess) -> Decision:
     # opencode asks about a folder's content, so `/data/*` covers the folder `/data` too.
     is_folder = os.path.isdir(access.path)  # noqa: PTH112 (Path's raises for a name that is too long)
     paths = (access.path, access.path / "*") if is_folder else (access.path,)
@@ -126,12 +126,12 @@ def _outside(rules: Sequence[Rule], access: Access) -> Decision:
     return _decision(rule, f"{access.path} is outside the project", None)
 
 
-def _is_env_file(access: Access) -> bool:
+def _is_env_file(access: PathAccess) -> bool:
     names = (access.path.name, access.as_written.name)
     return any(".env." in f"{name}." and not name.endswith(".env.example") for name in names)
 
 
-def _command(rules: Sequence[Rule], command: Command) -> Decision:
+def _command(rules: Sequence[Rule], command: ShellCommand) -> Decision:
     def covers(rule: Rule) -> bool:
         forms = [command.written]
         if rule.dialect == "claude":
@@ -159,7 +159,7 @@ def _alias(rules: Sequence[Rule], dodged: Sequence[Rule], alias: str, written: s
 
 
 def _unknown(rules: Sequence[Rule], unknown: Unknown) -> Decision:
-    """What may be anything gets the strictest answer that anything gets."""
+    """An operation that is not known in advance gets the strictest answer of any rule that could apply."""
     effect = None if unknown.permission == OUTSIDE else effect_of(unknown.permission)
     restrictions = [rule for rule in rules if rule.restricts]
     return strictest(_decision(rule, unknown.why, effect) for rule in (_blanket(rules), *restrictions))

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from orchestrator.permissions.patterns import wildcard
 from orchestrator.permissions.rules import BUILT_IN, Rule
-from orchestrator.permissions.source import Source
+from orchestrator.permissions.source import FileMessages
 
 
-def check(rules: Sequence[Rule], source: Source) -> None:
+def check(rules: Sequence[Rule], source: FileMessages) -> None:
     """Warn of each such rule, and refuse a restriction on a misspelt tool, which would restrict nothing."""
     for index, rule in enumerate(rules):
         if meant := _misspelling(rule.permission):

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.permissions.policy import Policy
 from orchestrator.permissions.rules import ACTIONS, Rule, permission_name, scoped_writes_as_edits
-from orchestrator.permissions.source import Source, line_of
+from orchestrator.permissions.source import FileMessages, line_of
 from toolbelt.tool import Action
 
 _SWITCHES: dict[str, Action] = {"true": "allow", "false": "deny"}
@@ -14,10 +14,10 @@ _SWITCHES: dict[str, Action] = {"true": "allow", "false": "deny"}
 
 def policy_from_mapping(permission: object, file: str) -> Policy:
     """The policy that a value like opencode's `permission` states. `file` is named in reasons and errors."""
-    return Policy(tuple(permission_rules(permission, "permission", Source(file))))
+    return Policy(tuple(permission_rules(permission, "permission", FileMessages(file))))
 
 
-def permission_rules(value: object, key: str, source: Source) -> list[Rule]:
+def permission_rules(value: object, key: str, source: FileMessages) -> list[Rule]:
     """From an action, a map of tools, or opencode 2's list."""
     if isinstance(value, Mapping):
         rules = [rule for tool, entry in value.items() for rule in _tool_rules(tool, entry, source)]
@@ -32,7 +32,7 @@ def permission_rules(value: object, key: str, source: Source) -> list[Rule]:
     return [replace(rule, permission="edit") if rule.permission == "write" else rule for rule in rules]
 
 
-def switch_rules(tools: Mapping[str, Any], source: Source) -> list[Rule]:
+def switch_rules(tools: Mapping[str, Any], source: FileMessages) -> list[Rule]:
     """From the older `tools` map. opencode has one permission for write, edit and patch; the last sets it."""
     rules: list[Rule] = []
     edit_is_off = False
@@ -54,7 +54,7 @@ def switch_rules(tools: Mapping[str, Any], source: Source) -> list[Rule]:
     return rules
 
 
-def _tool_rules(tool: str, entry: object, source: Source) -> Iterator[Rule]:
+def _tool_rules(tool: str, entry: object, source: FileMessages) -> Iterator[Rule]:
     if isinstance(entry, Mapping):
         for pattern, action in entry.items():
             yield _rule(tool, pattern, _action(action, pattern, source), pattern, source)
@@ -76,7 +76,7 @@ def _scoped_name(tool: str) -> str | None:
     return "edit" if "/" in tool or tool.startswith(("*.", ".")) else None
 
 
-def _listed_rule(entry: object, key: str, source: Source) -> Rule:
+def _listed_rule(entry: object, key: str, source: FileMessages) -> Rule:
     fields: Sequence[str] = list(entry) if isinstance(entry, Mapping) else []
     place = fields[0] if fields else key
     if not isinstance(entry, Mapping) or {*fields, "resource"} != {"action", "resource", "effect"}:
@@ -88,7 +88,7 @@ def _listed_rule(entry: object, key: str, source: Source) -> Rule:
     return _rule(tool, pattern, _action(entry["effect"], place, source), place, source)
 
 
-def _action(value: object, key: str, source: Source) -> Action:
+def _action(value: object, key: str, source: FileMessages) -> Action:
     word = str(value).strip().lower()
     action = next((each for each in ACTIONS if each == word), _SWITCHES.get(word))
     if action is None:
@@ -99,7 +99,7 @@ def _action(value: object, key: str, source: Source) -> Action:
     return action
 
 
-def _rule(tool: str, pattern: str, action: Action, place: str, source: Source) -> Rule:
+def _rule(tool: str, pattern: str, action: Action, place: str, source: FileMessages) -> Rule:
     text = f"{tool}: {action}" if pattern == "*" else f'{tool}: "{pattern}": {action}'
     name = permission_name(tool)
     pattern = " ".join(pattern.split()) if name == "bash" else str(pattern)

@@ -16,7 +16,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True)
-class Access:
+class PathAccess:
     """One path, to be read, searched or edited."""
 
     permission: str
@@ -27,7 +27,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     """One simple command of a shell line."""
 
     written: str
@@ -36,7 +36,7 @@ class Command:
     contexts: tuple[str, ...] = ()
     """With its redirects, for patterns that name one."""
     aliases: tuple[str, ...] = ()
-    """What else it amounts to. These can only bring a restriction down on it."""
+    """Other commands that it amounts to, as `sudo rm` does to `rm`. Only ask and deny rules match these."""
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,4 @@ class Unknown:
     why: str
 
 
-Operation = ToolUse | Access | Command | Unknown
+Operation = ToolUse | PathAccess | ShellCommand | Unknown

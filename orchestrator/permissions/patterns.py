@@ -1,4 +1,4 @@
-"""The two hosts' wildcards. Matching never backtracks, so no pattern can stall it."""
+"""Matches commands and paths against the wildcards of Claude Code and opencode, without backtracking."""
 
 import fnmatch
 import os
@@ -9,7 +9,7 @@ from orchestrator.permissions.rules import Rule
 from runbox import user_folders
 
 UNKNOWN = "\0"
-"""Stands in a command for text that is known only when it runs."""
+"""A placeholder in a command for text that is known only when the command runs."""
 
 
 def wildcard(pattern: str, text: str) -> bool:

@@ -21,7 +21,7 @@ class Policy:
     callers: tuple["Policy", ...] = ()
 
     def for_user(self, user: "Policy") -> "Policy":
-        """The user's rules speak where ours are silent, and wherever they are stricter."""
+        """Adds the user's rules. They apply where the agent has no rule, and wherever they are stricter."""
         return replace(self, user=user)
 
     def called_by(self, caller: "Policy") -> "Policy":

@@ -10,7 +10,7 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from orchestrator.permissions import programs, syntax
-from orchestrator.permissions.operations import Command, Unknown
+from orchestrator.permissions.operations import ShellCommand, Unknown
 from orchestrator.permissions.patterns import UNKNOWN
 from orchestrator.permissions.rules import OUTSIDE
 from orchestrator.permissions.syntax import text_of, value_of
@@ -29,7 +29,7 @@ _STREAMS = re.compile(r"/dev/(null|stdin|stdout|stderr|zero|u?random|fd/[012])")
 
 @dataclass
 class Script:
-    commands: list[Command] = field(default_factory=list)
+    commands: list[ShellCommand] = field(default_factory=list)
     unknowns: list[Unknown] = field(default_factory=list)
     files: list[tuple[str, str]] = field(default_factory=list)
     """Each redirect's permission and path."""
@@ -74,7 +74,7 @@ class _Reader:
             elif node.type in _COMMANDS:
                 self._command(node, [*_redirects(node), *redirects[node.id]], line, depth)
             elif text := _other_command(node):
-                self.script.commands.append(Command(text, text))
+                self.script.commands.append(ShellCommand(text, text))
         return None
 
     def unknown_path(self, permission: str, why: str) -> None:
@@ -113,7 +113,7 @@ class _Reader:
             return self._unreadable(written, "it has too many wrappers")
         aliases = [*(" ".join(form) for form in forms), *aliases]
         unwrapped = programs.without_harmless_wrappers(written)
-        self.script.commands.append(Command(written, unwrapped, tuple(contexts), tuple(aliases)))
+        self.script.commands.append(ShellCommand(written, unwrapped, tuple(contexts), tuple(aliases)))
         for form in forms:
             if UNKNOWN in form[0].rpartition("/")[2] and not re.match(r"\w+\+?=", form[0]):
                 self._unreadable(written, "its program is not known in advance")

@@ -1,4 +1,4 @@
-"""The file that rules are read from, so that every warning and refusal can name its line."""
+"""Collects the warnings and errors about an agent or settings file, each with its line."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -7,7 +7,7 @@ from runbox.errors import InputError
 
 
 class Key(str):
-    """A mapping's key that remembers the line it stood on."""
+    """A mapping's key that remembers its line."""
 
     line: int
 
@@ -23,7 +23,7 @@ def line_of(place: str | int) -> int:
 
 
 @dataclass
-class Source:
+class FileMessages:
     name: str
     warnings: list[str] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.permissions.operations import Access, Command, Operation, ToolUse, Unknown
+from orchestrator.permissions.operations import Operation, PathAccess, ShellCommand, ToolUse, Unknown
 from orchestrator.permissions.rules import OUTSIDE, SEARCHES
 from toolbelt.tool import Effect
 
@@ -30,7 +30,7 @@ def _shell_operations(line: str, project: Path) -> Iterator[Operation]:
     from orchestrator.permissions.shell import analyse  # tree-sitter would slow every start
 
     script = analyse(line)
-    yield from script.commands or [Command(line.strip(), line.strip())]
+    yield from script.commands or [ShellCommand(line.strip(), line.strip())]
     yield from script.unknowns
     for permission, name in script.files:
         for folder in script.folders:
@@ -47,6 +47,6 @@ def _path_operations(permission: str, name: str, project: Path) -> Iterator[Oper
         yield Unknown(OUTSIDE, f"{name!r} is not a path")
         return
     as_written = Path(os.path.normpath(written))
-    yield Access(permission, path, as_written, project)
+    yield PathAccess(permission, path, as_written, project)
     if not path.is_relative_to(project):
-        yield Access(OUTSIDE, path, path, project)
+        yield PathAccess(OUTSIDE, path, path, project)

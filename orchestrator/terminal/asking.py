@@ -15,7 +15,7 @@ from rich.text import Text
 
 from orchestrator.terminal.display import Display
 from orchestrator.terminal.text import harmless, one_line, plain
-from orchestrator.user import Answer, PermissionRequest
+from orchestrator.user import PermissionAnswer, PermissionRequest
 from runbox.errors import Cancelled
 from toolbelt.screen import Screen
 
@@ -33,7 +33,7 @@ class TerminalUser:
         self._display = display
         self._cancel = cancel
 
-    def permit(self, request: PermissionRequest) -> Answer:
+    def permit(self, request: PermissionRequest) -> PermissionAnswer:
         title = one_line(f"{request.agent} wants to use {request.tool}", "bold")
         with self._asking():
             self._display.console.print(
@@ -48,10 +48,10 @@ class TerminalUser:
             choice = self._choose(f"Allow? [{'/'.join(word[0] for word in meanings)}] ", list(meanings))
             if choice == "prefix":
                 edited = [self._read("Allow what starts with: ", harmless(each)) for each in request.prefixes]
-                return Answer("once", prefixes=tuple(edited))
+                return PermissionAnswer("once", prefixes=tuple(edited))
             if choice == "no":
-                return Answer("no", self._read("Why not? (Enter to skip) "))
-            return Answer("always" if choice == "always" else "once")
+                return PermissionAnswer("no", self._read("Why not? (Enter to skip) "))
+            return PermissionAnswer("always" if choice == "always" else "once")
 
     def ask(self, question: str, choices: Sequence[str] = ()) -> str | None:
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}

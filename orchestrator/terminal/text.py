@@ -1,4 +1,4 @@
-"""Foreign text as something that rich can draw and a terminal cannot obey."""
+"""Makes text from users, files and models safe to print, and draws it as plain text or markdown."""
 
 import re
 from collections.abc import Iterator

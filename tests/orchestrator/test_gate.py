@@ -7,7 +7,7 @@ from orchestrator.gate import Approvals, Denied, Gate
 from orchestrator.models.address import ALIASES
 from orchestrator.permissions import policy_from_mapping
 from orchestrator.settings import user_file
-from orchestrator.user import Answer, Nobody
+from orchestrator.user import Nobody, PermissionAnswer
 from runbox.files import write_file
 from scripted_model import ScriptedModel, call, say
 from toolbelt.files import write
@@ -66,7 +66,7 @@ def gate_for(project, user):
 
 
 def test_always_covers_edits_under_the_same_rule_alone(project):
-    gate = gate_for(project, Answering(Answer("always"), Answer("no", "it is generated")))
+    gate = gate_for(project, Answering(PermissionAnswer("always"), PermissionAnswer("no", "it is generated")))
     gate.admit(write, "a.py", str)
     gate.admit(write, "b.py", str)
     with pytest.raises(Denied, match="it is generated"):
@@ -74,7 +74,7 @@ def test_always_covers_edits_under_the_same_rule_alone(project):
 
 
 def test_always_covers_one_command_and_once_covers_one_call(project):
-    user = Answering(Answer("always"), Answer("once"), Answer("no"))
+    user = Answering(PermissionAnswer("always"), PermissionAnswer("once"), PermissionAnswer("no"))
     gate = gate_for(project, user)
     for command in ("ls", "ls", "rm a"):
         gate.admit(bash, command, str)
@@ -119,7 +119,11 @@ class Prefixing(Nobody):
 
     def permit(self, request):
         self.offered.append(request.prefixes)
-        return Answer("once", prefixes=request.prefixes) if len(self.offered) == 1 else Answer("no")
+        return (
+            PermissionAnswer("once", prefixes=request.prefixes)
+            if len(self.offered) == 1
+            else PermissionAnswer("no")
+        )
 
 
 @pytest.mark.parametrize(

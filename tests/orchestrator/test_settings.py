@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.settings import load_settings, project_file, remember_model, standing_rules, user_file
+from orchestrator.settings import load_settings, project_file, remember_model, rules_from_settings, user_file
 from orchestrator.user import Nobody
 from runbox.errors import InputError
 from runbox.files import write_file
@@ -28,7 +28,7 @@ def test_version_1_opens_however_it_was_saved(project, encoding):
         40,
         [],
     )
-    assert standing_rules(project).decide("bash", "git push origin", project).action == "deny"
+    assert rules_from_settings(project).decide("bash", "git push origin", project).action == "deny"
 
 
 def test_flags_beat_the_project_which_beats_the_user(project):

@@ -129,5 +129,5 @@ def files_under(folder: Path) -> Iterator[Path]:
             yield Path(parent, name)
 
 
-def shown(context: Context, path: Path) -> str:
+def display_path(context: Context, path: Path) -> str:
     return str(path.relative_to(context.project) if path.is_relative_to(context.project) else path)

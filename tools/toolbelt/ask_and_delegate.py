@@ -1,4 +1,4 @@
-"""Turning to the user, or to another agent."""
+"""The tools `question`, which asks the user, and `task`, which hands work to another agent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,10 +24,10 @@ def task(
 ) -> Result:
     """Hand a task to another agent and get its answer. Several calls in one turn run side by side."""
     result = context.session.delegate(agent, prompt, arguments)
-    return replace(result, text=account_of(agent, result), images=())
+    return replace(result, text=text_for_caller(agent, result), images=())
 
 
-def account_of(agent: str, result: Result) -> str:
+def text_for_caller(agent: str, result: Result) -> str:
     """What a caller needs of a finished agent: the tools' verdict, and the model's closing words."""
     parts = [result.text]
     if result.images:  # named, not shown: they would cost more than all the rest

@@ -1,4 +1,4 @@
-"""Reading and changing one file."""
+"""The tools `read`, `write` and `edit`."""
 
 import difflib
 import stat
@@ -17,7 +17,7 @@ MAX_LINE = 2000
 
 def _preview_read(context: Context, path: str, **_: int) -> str:
     """Refuses what is out of reach, so that the user is not asked in vain."""
-    return access.shown(context, access.readable(context, path))
+    return access.display_path(context, access.readable(context, path))
 
 
 @tool("read", subject="path", preview=_preview_read)
@@ -94,11 +94,11 @@ def _save(context: Context, file: Path, text: str) -> Result:
         before = file.read_bytes()
         if not file.stat().st_mode & stat.S_IWUSR:
             raise InputError(
-                f"{access.shown(context, file)} is read-only. Tell the user what you wanted there."
+                f"{access.display_path(context, file)} is read-only. Tell the user what you wanted there."
             )
     with ledger.watching([file], context.model):
         write_file(file, text if before is None else _saved_like(before, text))
-    return Result(f"{'Created' if before is None else 'Changed'} {access.shown(context, file)}.")
+    return Result(f"{'Created' if before is None else 'Changed'} {access.display_path(context, file)}.")
 
 
 def _saved_like(before: bytes, text: str) -> str | bytes:

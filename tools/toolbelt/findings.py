@@ -1,4 +1,4 @@
-"""What a user does with test-architect's findings. These are commands, and are not offered to agents."""
+"""`orchestrate dismiss` and `orchestrate apply`, with which a user acts on test-architect's findings."""
 
 from typing import Annotated
 

@@ -17,7 +17,7 @@ def prune_runs(
     from toolbelt import paper_session
 
     root = paper_session.locate(context, workspace)
-    with paper_session.held(context, root):
+    with paper_session.locked(context, root):
         pruned = prune(root, dry_run)
     text = (
         f"{'Would remove' if dry_run else 'Removed'} {count(len(pruned.runs), 'record')} "

@@ -36,14 +36,15 @@ class Change:
 
 @contextmanager
 def watching(places: Sequence[Path], model: str | None, seconds: float = 0) -> Iterator[None]:
-    """Put down to `model` what changes in `places` meanwhile, which takes `seconds` at most.
+    """Records each change in `places` during the block as made by `model`. The block takes `seconds` at most.
 
-    A note goes to disk first and is locked while we live. If we are killed, the next process settles it.
+    A locked note goes to disk first. If this process is killed, the next one finds the note and records the
+    changes.
     """
     if model is None or not places:
         yield
         return
-    _settle_abandoned()
+    _record_abandoned()
     snapshot = Snapshot.of(places)
     deadline = time.time() + seconds + _SECONDS_TO_START
     note = {"version": VERSION, "model": model, "places": list(map(str, places)), "deadline": deadline}
@@ -56,18 +57,18 @@ def watching(places: Sequence[Path], model: str | None, seconds: float = 0) -> I
         try:
             yield
         finally:
-            _settle(snapshot, model)
+            _record_since(snapshot, model)
             file.unlink(missing_ok=True)
 
 
 def record_changes(snapshot: Snapshot, model: str, paths: Sequence[Path]) -> None:
-    """Put these of the snapshot's changed paths down to `model`."""
+    """Records that `model` changed these paths since the snapshot."""
     for path in paths:
         if not is_bytecode(path):
             _record(path, model, snapshot.contents.get(path), existed=path in snapshot.stamps)
 
 
-def _settle(snapshot: Snapshot, model: str, deadline: float = float("inf")) -> None:
+def _record_since(snapshot: Snapshot, model: str, deadline: float = float("inf")) -> None:
     changed = snapshot.changed(deadline * 1e9)
     # Python would run this bytecode in place of the source that the user reads. It is only a cache.
     for path in filter(is_bytecode, changed):
@@ -77,14 +78,16 @@ def _settle(snapshot: Snapshot, model: str, deadline: float = float("inf")) -> N
     record_changes(snapshot, model, changed)
 
 
-def _settle_abandoned() -> None:
+def _record_abandoned() -> None:
     for file in _notes().glob("*.json"):
         with suppress(FileNotFoundError), file.open("r+b") as held:
             if not lock.take(held.fileno()):
                 continue
             note = _read(file)
             stamps = {Path(name): tuple(stamp) for name, stamp in note["stamps"].items()}
-            _settle(Snapshot(list(map(Path, note["places"])), stamps, {}), note["model"], note["deadline"])
+            _record_since(
+                Snapshot(list(map(Path, note["places"])), stamps, {}), note["model"], note["deadline"]
+            )
             file.unlink()
 
 
@@ -119,7 +122,7 @@ def _record(path: Path, model: str, before: bytes | None, existed: bool) -> None
 
 def model_changes(folder: Path) -> list[Change]:
     """The files under `folder` that still are as a model left them, and differ from what it found."""
-    _settle_abandoned()
+    _record_abandoned()
     changes = []
     for entry_file in _mirror(folder.resolve()).rglob("*.change"):
         if not entry_file.is_file():

@@ -1,4 +1,4 @@
-"""Which paper a replication goes by: the one that was named, or one that the user takes from an offer."""
+"""Chooses the paper of a replication: the one named with `--paper`, or one that the user picks."""
 
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from toolbelt.tool import Context
 
 
 def take_paper(context: Context, root: Path, given: str | None, may_ask: bool) -> bool:
-    """Reads it and records the choice, so that later jobs need no flag. True if it is another paper."""
+    """Reads the paper and records the choice, so that later jobs need no flag. True if the choice changed."""
     given = resolved(context, root, given) if given else _asked(context, root) if may_ask else None
     if given is None:
         return False
-    with paper_session.held(context, root):
+    with paper_session.locked(context, root):
         before = library.chosen_name(root)
         changed = [edit.name for edit in paper_session.review(root).edits]
         if not library.is_edited(root, changed, given):
@@ -27,7 +27,7 @@ def take_paper(context: Context, root: Path, given: str | None, may_ask: bool) -
 
 
 def resolved(context: Context, root: Path, given: str) -> str:
-    """A path counts from where it was typed, or else from the repository."""
+    """The paper's address or absolute path. A relative one starts at the project, or else the workspace."""
     if given == library.NO_PAPER or library.is_address(given):
         paper = arxiv.identifier(given)
     elif (root / given).exists() and not (context.project / given).exists():
@@ -41,7 +41,7 @@ def resolved(context: Context, root: Path, given: str) -> str:
 
 
 def _asked(context: Context, root: Path) -> str | None:
-    """Only before the first draft, and never beside a plan, since the answer replaces the README's claims."""
+    """Asks which paper to use, but only before the first draft and if there is no plan."""
     texts = Texts(root)
     if texts.main == PLAN or library.is_chosen(root) or (root / CLAIMS).exists():
         return None

@@ -64,7 +64,7 @@ def _edition(context: Context, workspace: str) -> "Edition":
     from toolbelt import paper_session
 
     root = paper_session.locate(context, workspace)
-    with paper_session.held(context, root):
+    with paper_session.locked(context, root):
         if edition := as_last_read(root):
             return edition
     raise InputError("This job has no paper, so go on without this tool. The user gives one with --paper.")

@@ -1,4 +1,4 @@
-"""The questions that a replication puts to the user where no model reads for them."""
+"""The questions that a replication asks the user when no model is at work."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -23,7 +23,9 @@ _GIVE_UP = "Write the report as it is"
 
 
 def choose(context: Context, replication: Replication, again: bool) -> None:
-    """A plan has made its choice already, unless it lacks commands or numbers. `again` asks regardless."""
+    """Lets the user choose the commands and claims, unless that is done or a plan gives both. `again`
+    insists.
+    """
     claims = replication.claims
     is_whole = bool(claims.claims or claims.relations or claims.figures) and bool(claims.commands)
     is_chosen = CHOSEN in replication.claims_file.seals or replication.plan.file == PLAN
@@ -32,13 +34,15 @@ def choose(context: Context, replication: Replication, again: bool) -> None:
         return
     tests = len(replication.files.python_files("tests")) * has_tests(replication.files)
     screen = choosing_screen(claims, offers(replication.texts, claims), replication.texts, tests)
-    _put(context, screen)
+    _show_or_cancel(context, screen)
     save_choices(replication.texts, screen)
     replication.reload_claims()
 
 
 def get_ready(context: Context, replication: Replication) -> None:
-    """Offers what the check before the runs calls for. Only what a command needs is asked about twice."""
+    """Offers fixes for what the check before the runs found. Later jobs offer them only if a command needs
+    one.
+    """
     root, job = replication.root, replication.job
     remedies = readiness.remedies_before(root, replication.claims, replication.every_command(), job)
     is_first = replication.plan.file != PLAN and not replication.has_run()
@@ -48,7 +52,7 @@ def get_ready(context: Context, replication: Replication) -> None:
             Item("Before it runs", r.text, not isinstance(r.change, DatedStack), r, r.why) for r in remedies
         ]
         screen = Checklist("Your files stay as they are, and the report lists each of these.", items)
-        _put(context, screen)
+        _show_or_cancel(context, screen)
         _apply(replication, [item.value for item in screen.ticked if isinstance(item.value, Remedy)])
     elif needed and context.session.confirm(_question("The code imports what no requirement names.", needed)):
         _apply(replication, needed)
@@ -70,7 +74,7 @@ def repair(context: Context, replication: Replication, runs: Runs) -> bool:
 
 
 def _change_packages(context: Context, replication: Replication, runs: Runs) -> bool:
-    """Where no command of a published repository ended well, today's packages are the likeliest cause."""
+    """Offers other packages if every command of a published repository crashed. True if any were taken."""
     has_started = any(not step.failure for record in runs.seeds for step in record.steps)
     if has_started or not runs.crashed or replication.plan.file == PLAN or not context.session.has_screen:
         return False
@@ -86,7 +90,7 @@ def _change_packages(context: Context, replication: Replication, runs: Runs) -> 
 
 
 def settle(context: Context, replication: Replication, assessment: Assessment, again: bool) -> bool:
-    """True if the user settled something."""
+    """Lets the user pair the open claims with outputs. True if they answered any."""
     evidence = assessment.evidence
     in_scope = [claim for claim in evidence.claims.claims if not claim.out_of_scope]
     is_open = any(evidence.pairing.measurements[claim.name].candidates for claim in in_scope)
@@ -102,7 +106,7 @@ def settle(context: Context, replication: Replication, assessment: Assessment, a
     return bool(answers.given)
 
 
-def _put(context: Context, screen: Checklist) -> None:
+def _show_or_cancel(context: Context, screen: Checklist) -> None:
     context.session.show(screen)
     if not screen.confirmed:
         raise Cancelled

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from runbox.errors import InputError
-from toolbelt.access import shown
+from toolbelt.access import display_path
 from toolbelt.papers import Workspace
 from toolbelt.tool import Context, Result, tool
 
@@ -42,7 +42,7 @@ def set_claims(
 
     if claims is None and commands is None:
         raise InputError("Give `claims`, `commands` or both.")
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         if commands is not None:
             paper_session.require_allowed(context, commands)
             reading.set_commands(replication, commands)
@@ -72,10 +72,12 @@ def list_outputs(
     from toolbelt import paper_session
 
     root = paper_session.locate(context, workspace)
-    with paper_session.opened(context, root) as replication:
+    with paper_session.open_replication(context, root) as replication:
         runs = replication.run(with_checks=False)[0]
         return Result(
-            listing(runs, outputs_of(root, runs.seeds), shown(context, root), search, MAX_OUTPUTS_LISTED)
+            listing(
+                runs, outputs_of(root, runs.seeds), display_path(context, root), search, MAX_OUTPUTS_LISTED
+            )
         )
 
 
@@ -97,7 +99,7 @@ def set_environment(
     from paperlab.declaring import environment
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         if stack == "dated":
             paper_session.use_dated_stack(context, replication)
         environment.declare(replication, patches, packages, stack == "today", tests)

@@ -1,4 +1,6 @@
-"""Joins a replication to its caller: the user's consent, the model's ledger, and test-architect."""
+"""What test-runner's tools share: finding and locking the workspace, asking the user, and calling
+test-architect.
+"""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +26,7 @@ from runbox import lock, venv
 from runbox.errors import CannotFinish, InputError
 from runbox.paths import real_path
 from toolbelt import ledger, paper_questions
-from toolbelt.access import shown, writable
+from toolbelt.access import display_path, writable
 from toolbelt.prompts import prompt
 from toolbelt.tool import Context
 
@@ -54,7 +56,7 @@ def locate(context: Context, name: str) -> Path:
 
 
 def _clone(context: Context, url: str) -> Path:
-    """An address that the user did not type needs their word, since cloning leaves the sandbox."""
+    """Clones a repository. That needs the network, so the user must have typed the address or agree to it."""
     is_typed = context.roots is None or real_path(context.project, url) in context.roots
     if url not in _cloned and not is_typed and not context.session.confirm(f"Clone {url} into ./workspace/?"):
         raise InputError("Nobody agreed to clone that address. Ask the user to clone it, or to give --yes.")
@@ -72,15 +74,17 @@ def command_for(context: Context, root: Path) -> str:
     options = _chosen.get(root, RunOptions())
     flags = [] if options.seeds == RunOptions().seeds else ["--seeds", ",".join(map(str, options.seeds))]
     flags += ["--override-seeds"] * options.override_seeds + ["--full"] * options.full
-    flags += ["--import-results", shown(context, options.import_results)] if options.import_results else []
+    flags += (
+        ["--import-results", display_path(context, options.import_results)] if options.import_results else []
+    )
     flags += job_flags(context.job.options)
-    return shlex.join(["orchestrate", "--agent", "test-runner", shown(context, root), *flags])
+    return shlex.join(["orchestrate", "--agent", "test-runner", display_path(context, root), *flags])
 
 
 def take_flags(
     context: Context, replication: Replication, run: Sequence[str] | None, stack: str | None
 ) -> None:
-    """They go into the claims file, so that the next job needs no flags."""
+    """Stores `--run` and `--stack` in the claims file, so that the next job needs no flags."""
     if run and not all(line.strip() and line.isprintable() for line in run):
         raise InputError('--run needs one line of shell, such as --run "python train.py --seed {seed}".')
     if run and context.model and run != context.session.inputs.get("run"):
@@ -102,7 +106,7 @@ def take_flags(
 
 
 def require_allowed(context: Context, commands: Sequence[str]) -> None:
-    """The rules that deny a model a command hold for those that it declares, too."""
+    """Refuses a command that the permission rules deny, also when a model only declares it."""
     for command in commands:
         if context.session.rule_for("add_command", command) == "deny":
             raise InputError(f"The permission rules deny the command `{command}`.")
@@ -124,22 +128,24 @@ def use_dated_stack(context: Context, replication: Replication) -> None:
 
 
 @contextmanager
-def held(context: Context, root: Path) -> Iterator[None]:
+def locked(context: Context, root: Path) -> Iterator[None]:
     with workspace.explained_faults(root), lock.hold(root, context.job):
         yield
 
 
 def start(context: Context, root: Path, options: RunOptions) -> None:
     options.check()
-    with held(context, root):
+    with locked(context, root):
         journal.start_job(root, by_model=context.model is not None)
         _chosen[root] = options
 
 
 @contextmanager
-def opened(context: Context, root: Path, seeds: Sequence[int] | None = None) -> Iterator[Replication]:
+def open_replication(
+    context: Context, root: Path, seeds: Sequence[int] | None = None
+) -> Iterator[Replication]:
     """The workspace, locked. `seeds` replace the job's, for this call and later ones."""
-    with held(context, root):
+    with locked(context, root):
         options = _chosen.get(root, RunOptions())
         if options.import_results:
             context.path(options.import_results)  # an earlier job's choice must be within this one's reach
@@ -157,8 +163,11 @@ def review(root: Path) -> EditedFiles:
 
 
 def run(context: Context, root: Path, seeds: Sequence[int] | None) -> tuple[Runs, int]:
-    """Tests are written only once a command has ended well, and for the code that it ran."""
-    with opened(context, root, seeds) as replication:
+    """Runs the replication, and returns the runs and how many are new.
+
+    If tests are missing, test-architect writes them once a command has succeeded, for the code that it ran.
+    """
+    with open_replication(context, root, seeds) as replication:
         if is_users_job(context) and not replication.options.import_results:
             paper_questions.get_ready(context, replication)
         for problem in list(dict.fromkeys(map(str, replication.problems())))[:MAX_PROBLEMS_TOLD]:
@@ -177,7 +186,7 @@ def run(context: Context, root: Path, seeds: Sequence[int] | None) -> tuple[Runs
         )
         code = replication.code_to_examine(runs) if has_started else []
     written = _consult_architect(context, replication, code, "tests") if code else None
-    with opened(context, root, seeds) as replication:
+    with open_replication(context, root, seeds) as replication:
         journal.update(root, test_writing=written)
         runs, more = replication.run()
         return runs, new + more
@@ -186,8 +195,10 @@ def run(context: Context, root: Path, seeds: Sequence[int] | None) -> tuple[Runs
 def report(
     context: Context, root: Path, seeds: Sequence[int] | None, settle: bool
 ) -> tuple[Assessment, Publication]:
-    """An unexplained gap sends test-architect into the code before the report is written."""
-    with opened(context, root, seeds) as replication:
+    """Judges the claims and writes the report. If a gap is unexplained, test-architect examines the code
+    first.
+    """
+    with open_replication(context, root, seeds) as replication:
         assessment = replication.assess()
         if is_users_job(context) and paper_questions.settle(context, replication, assessment, settle):
             assessment = replication.assess(assessment.evidence.runs)
@@ -196,7 +207,7 @@ def report(
         if not code:
             return _publish(context, replication, assessment)
     examination = _consult_architect(context, replication, code, EXAMINATION)
-    with opened(context, root, seeds) as replication:
+    with open_replication(context, root, seeds) as replication:
         journal.update(root, examination=examination)
         return _publish(context, replication, replication.assess())
 
@@ -213,7 +224,7 @@ def _publish(
 
 
 def _seek_acceptance(context: Context, assessment: Assessment) -> bool:
-    """True if there was work of a model's to accept, and the user did."""
+    """Asks the user to accept a model's work that the verdict rests on. True if they did."""
     work = "".join(f"\n- {item}" for item in assessment.awaiting)
     if not work or not context.session.confirm(f"The verdict rests on a model's work. It:{work}\nAccept it?"):
         return False
@@ -224,7 +235,7 @@ def _seek_acceptance(context: Context, assessment: Assessment) -> bool:
 
 
 def _consult_architect(context: Context, replication: Replication, code: list[str], out: str) -> Examination:
-    """Call it without the lock, since the other agent may work in threads of its own."""
+    """Runs test-architect on the code. The workspace must be unlocked, as it may use other threads."""
     root = replication.root
     arguments, task = [*(str(root / name) for name in code), "--out", str(root / out), "--no-mutation"], ""
     try:
@@ -247,10 +258,10 @@ def _consult_architect(context: Context, replication: Replication, code: list[st
 
 
 def _ask_about_criteria(context: Context, root: Path) -> None:
-    """Only a person can agree to these, so `--yes` does not count."""
+    """Asks about a model's edits to the files that the code is judged by. `--yes` does not answer this."""
     for edit in review(root).edits:
         if edit.touches == "criteria" and edit.accepted is None:
-            file = shown(context, root / edit.name)
+            file = display_path(context, root / edit.name)
             question = f"A model {edit.kind} {file}, which the code is judged by.\n{edit.diff}\nUse its edit?"
             if (reply := context.session.ask(question, ("no", "yes"))) is not None:
                 model_edits.answer(root, [edit], accepted=reply.strip().lower() in ("y", "yes"))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from toolbelt.access import shown, writable
+from toolbelt.access import display_path, writable
 from toolbelt.tool import IMAGE_TYPES, Context, Result, tool
 
 Workspace = Annotated[str, "a folder, a git URL, or a name under ./workspace/"]
@@ -22,7 +22,7 @@ def init_workspace(
 
     parent = writable(context, "workspace")
     with workspace.explained_faults(parent):
-        root = shown(context, scaffold.lay_out(parent, name, example))
+        root = display_path(context, scaffold.lay_out(parent, name, example))
     first = (
         "" if example else f"Describe the paper in `{root}/{workspace.PLAN}`, and put your code in `src/`. "
     )
@@ -76,7 +76,7 @@ def read_claims(
     is_new_paper = paper_choice.take_paper(
         context, root, paper, may_ask=not dry_run and paper_session.is_users_job(context)
     )
-    with paper_session.opened(context, root) as replication:
+    with paper_session.open_replication(context, root) as replication:
         paper_session.take_flags(context, replication, run, stack)
         if paper_session.is_users_job(context) and not dry_run:
             paper_questions.choose(
@@ -86,7 +86,7 @@ def read_claims(
         text = view = preview.for_user(replication, problems, paper_session.command_for(context, root))
         if context.model or (context.session.model_size == "large" and not dry_run):
             found = offers(replication.texts, replication.claims)
-            text = preview.for_model(replication, problems, found, shown(context, root))
+            text = preview.for_model(replication, problems, found, display_path(context, root))
         return Result(text, preview.as_json(replication, problems), view=view, final=dry_run)
 
 
@@ -99,9 +99,9 @@ def run_replication(context: Context, workspace: Workspace, seeds: Seeds = None)
 
     root = paper_session.locate(context, workspace)
     runs, new = paper_session.run(context, root, seeds)
-    lines = [summary.of_runs(runs, new, shown(context, root))]
+    lines = [summary.of_runs(runs, new, display_path(context, root))]
     if context.model:
-        with paper_session.opened(context, root, seeds) as replication:
+        with paper_session.open_replication(context, root, seeds) as replication:
             assessment = replication.assess(runs)
             lines.append(summary.for_model(assessment))
             if context.session.model_size == "small":
@@ -109,7 +109,7 @@ def run_replication(context: Context, workspace: Workspace, seeds: Seeds = None)
             else:
                 lines += map(summary.of_repair, readiness.remedies_after(root, replication.claims, runs))
                 lines.append(
-                    listing(runs, assessment.evidence.outputs, shown(context, root), "", MAX_OUTPUTS)
+                    listing(runs, assessment.evidence.outputs, display_path(context, root), "", MAX_OUTPUTS)
                 )
     return Result("\n".join(lines))
 
@@ -130,7 +130,10 @@ def write_report(
 
     root = paper_session.locate(context, workspace)
     assessment, published = paper_session.report(context, root, seeds, settle)
-    report, kept = shown(context, root / REPORT), [shown(context, file) for file in published.kept]
+    report, kept = (
+        display_path(context, root / REPORT),
+        [display_path(context, file) for file in published.kept],
+    )
     return Result(
         f"{summary.for_model(assessment)}\nThe report is {report}.",
         {
@@ -142,7 +145,7 @@ def write_report(
         view="\n\n".join(
             filter(
                 None,
-                (summary.for_terminal(assessment, shown(context, root), kept), size_notice(root)),
+                (summary.for_terminal(assessment, display_path(context, root), kept), size_notice(root)),
             )
         ),
         exit_code=0 if assessment.status is Status.COMPLETE else 1,
@@ -162,7 +165,7 @@ def verify_report(
     from toolbelt import paper_session
 
     root = paper_session.locate(context, workspace)
-    with paper_session.held(context, root):
+    with paper_session.locked(context, root):
         found = verify(root, context.job, paper_session.review(root).instead, rerun)
     data = {"verified": not found.problems, "problems": list(found.problems), "status": found.status or None}
     text = summary.of_verification(found)
@@ -183,7 +186,7 @@ def pair_claim(
     from paperlab import contributions
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         return Result(contributions.pair_claim(replication, claim, file, key, scale, paper))
 
 
@@ -198,7 +201,7 @@ def pair_figure(
     from paperlab import contributions
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         return Result(contributions.pair_figure(replication, reference, ours))
 
 
@@ -210,7 +213,7 @@ def add_command(
     from paperlab import contributions
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         return Result(contributions.add_command(replication, command))
 
 
@@ -229,7 +232,7 @@ def try_cause(
     from paperlab import contributions
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         return Result(contributions.try_cause(replication, cause, command, edits or []))
 
 
@@ -244,5 +247,5 @@ def explain(
     from paperlab import contributions
     from toolbelt import paper_session
 
-    with paper_session.opened(context, paper_session.locate(context, workspace)) as replication:
+    with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         return Result(contributions.explain(replication, section, text, context.model or "the host's model"))

@@ -1,4 +1,6 @@
-"""Joins test-architect's tools to `torchprobe`: their paths, the watched run, and the user's say on a fix."""
+"""What test-architect's tools share: opening the code, watching `--run`, building the answer and offering
+fixes.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -115,7 +117,7 @@ def find_finding(answer: Answer, id: str) -> list[Finding]:
 
 
 def offer_fixes(context: Context, answer: Answer) -> bool:
-    """True if the user had one applied. Only a person's own answer changes their code, so not `--yes`."""
+    """Offers each verified fix, and gives True if one was applied. `--yes` never changes the user's code."""
     applied = False
     for finding in answer.of("bug") if context.session.has_screen else ():
         if finding.diff and (finding.id, finding.diff) not in _offered:

@@ -1,4 +1,4 @@
-"""Tools with which a model tests what code means. It declares a bug, and the tools run the proof."""
+"""Tools with which a model writes tests and reports bugs. A bug counts only if its test is seen to fail."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated

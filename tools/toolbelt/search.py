@@ -1,4 +1,4 @@
-"""Finding files and text. Hidden files, where secrets tend to be, are left to `read` and its rules."""
+"""The tools `glob` and `grep`. They skip hidden files, which often hold secrets."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -15,14 +15,14 @@ _NOT_SOURCE = ("node_modules", access.BYTECODE)
 
 
 def _preview(context: Context, pattern: str, path: str, **_: str) -> str:
-    return f"{pattern} in {access.shown(context, access.readable(context, path))}"
+    return f"{pattern} in {access.display_path(context, access.readable(context, path))}"
 
 
 @tool("read", subject="path", preview=_preview)
 def glob(context: Context, pattern: Annotated[str, "Such as src/**/*.py"], path: str = ".") -> Result:
     """List the files under `path` that match a pattern."""
     files, withheld = _matching(context, "glob", path, pattern)
-    return _listed((access.shown(context, file) for file in files), withheld)
+    return _listed((access.display_path(context, file) for file in files), withheld)
 
 
 @tool("read", subject="path", preview=_preview)
@@ -42,7 +42,7 @@ def grep(
         for file in searched:
             for number, line in enumerate(_lines(file), 1):
                 if wanted.search(line, timeout=2):
-                    yield f"{access.shown(context, file)}:{number}: {line.strip()[:300]}"
+                    yield f"{access.display_path(context, file)}:{number}: {line.strip()[:300]}"
 
     try:
         return _listed(hits(), withheld)

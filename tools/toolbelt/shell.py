@@ -1,4 +1,4 @@
-"""A shell inside the sandbox."""
+"""The tool `bash`, which runs a command in the sandbox."""
 
 import os
 import tempfile
@@ -60,7 +60,7 @@ def bash(context: Context, command: str, seconds: Annotated[int, "Time limit"] =
 
 
 def _home_of_the_code(context: Context) -> Path:
-    """An agent that was started on a workspace gets the Python of that workspace's runs."""
+    """The folder whose Python the shell gets: the agent's workspace if it has one, or else the project."""
     if name := context.session.inputs.get("workspace"):
         from toolbelt.paper_session import locate
 

@@ -1,4 +1,4 @@
-"""The state of some files and folders, so as to tell later what has changed."""
+"""Records the state of some files and folders, to tell later which of them have changed."""
 
 import stat
 from collections.abc import Sequence

@@ -61,22 +61,22 @@ class Session(Protocol):
         """False if there is no terminal, or `--yes` asked for no questions."""
 
     def show(self, screen: Screen) -> None:
-        """Until a key closes it."""
+        """Shows a full-screen question until a key closes it."""
 
     @property
     def inputs(self) -> Mapping[str, Any]:
-        """What the calling agent was started on."""
+        """The values of the calling agent's inputs."""
 
     @property
     def task(self) -> str:
-        """The words with which it was started."""
+        """The task that the calling agent was given."""
 
     def tell(self, text: str) -> None:
         """Says something to the user now, while the call goes on."""
 
     @property
     def model_size(self) -> ModelSize | None:
-        """Of the model that works on this job, also during a playbook's steps."""
+        """The size of the job's model, also during a playbook's steps. None if there is no model."""
 
     def rule_for(self, permission: str, argument: str) -> Action:
         """What the calling agent's rules say to such a call."""

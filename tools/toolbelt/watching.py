@@ -24,7 +24,7 @@ DEFAULT_SECONDS = 120
 MAX_COPIED_BYTES = 2**20
 """A larger file is linked, and so can be read but not changed."""
 MAX_ENTRIES = 2000
-"""Likewise a folder that holds more entries than this."""
+"""A folder with more entries than this is linked too."""
 MAX_FOLDERS = 2000
 _SUITES = ("test_", "torch_contracts", "conftest.py")
 
@@ -46,7 +46,7 @@ class WatchedRun:
         return bool(self.summary.processes) and (self.outcome.ok or self.cut_short)
 
     @property
-    def ending(self) -> str:
+    def how_it_ended(self) -> str:
         if self.cut_short:
             return f"was watched for {self.limit:g} s and then stopped (`--timeout` gives it longer)"
         if self.outcome.ok:
@@ -91,14 +91,18 @@ class WatchedRuns:
     def text(self) -> str:
         lines = []
         for run in self.runs:
-            lines += [f"`{run.command}` {run.ending}.", *run.facts(), *([] if run.ran else [run.last_output])]
+            lines += [
+                f"`{run.command}` {run.how_it_ended}.",
+                *run.facts(),
+                *([] if run.ran else [run.last_output]),
+            ]
         return "\n".join(lines)
 
     def view(self) -> str:
         parts = ["### The watched run"] if self.runs else []
         for run in self.runs:
             parts += [
-                f"{code_span(run.command)} {run.ending}.",
+                f"{code_span(run.command)} {run.how_it_ended}.",
                 "\n".join(f"- {plain(fact)}" for fact in run.facts()),
             ]
             if not run.ran and run.last_output:
@@ -137,7 +141,7 @@ def _described(training: Training) -> str:
 def _python_files(project: Path) -> list[tuple[str, int]]:
     found = []
     for folder, folders, files in os.walk(project):
-        folders[:] = [name for name in folders if not _stays_behind(Path(folder, name))]
+        folders[:] = [name for name in folders if not _is_hidden_or_venv(Path(folder, name))]
         paths = (
             Path(folder, name) for name in files if name.endswith(".py") and not name.startswith(_SUITES)
         )
@@ -145,16 +149,16 @@ def _python_files(project: Path) -> list[tuple[str, int]]:
     return found
 
 
-def _stays_behind(folder: Path) -> bool:
+def _is_hidden_or_venv(folder: Path) -> bool:
     return (
         folder.name.startswith(".") or folder.name == "__pycache__" or os.path.lexists(folder / "pyvenv.cfg")
     )
 
 
 def _copy(project: Path, copy: Path) -> None:
-    """So that the script's outputs land in the copy, and never over the user's checkpoints.
+    """Copies the project, so that a script's outputs never overwrite the user's checkpoints.
 
-    What is hidden is only linked, which leaves it to the sandbox whether it may be read.
+    Hidden files are only linked, so the sandbox still decides whether they may be read.
     """
     folders = [project]
     for folder in folders:
@@ -171,7 +175,9 @@ def _copy(project: Path, copy: Path) -> None:
 
 
 def _is_worth_copying(folder: Path) -> bool:
-    return not _stays_behind(folder) and len(list(islice(folder.iterdir(), MAX_ENTRIES + 1))) <= MAX_ENTRIES
+    return (
+        not _is_hidden_or_venv(folder) and len(list(islice(folder.iterdir(), MAX_ENTRIES + 1))) <= MAX_ENTRIES
+    )
 
 
 def _run(context: Context, commands: Sequence[str]) -> list[WatchedRun]:

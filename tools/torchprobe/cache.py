@@ -1,4 +1,4 @@
-"""A disk cache of sandbox results. An entry is valid while the files that it was computed from are unchanged."""
+"""A disk cache of sandbox results. An entry is valid while the files behind it are unchanged."""
 
 import contextlib
 import hashlib

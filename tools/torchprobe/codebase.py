@@ -44,7 +44,7 @@ class Codebase:
         return [*(source.file for source in self.sources), *(file for file, _ in self.skipped)]
 
     def fingerprint(self, *others: Path) -> tuple[object, ...]:
-        """A value that changes with the code, its tests, the `others`, the options or the installed packages."""
+        """Changes with the code, its tests, the `others`, the options or the installed packages."""
         tests = (test for some in self.own_tests.values() for test in some)
         watched = [*(source.home for source in self.sources), *self.files, *tests, *others]
         packages = str(self.sandbox.environment.packages)

@@ -77,7 +77,7 @@ def is_accepted(finding: Finding, dismissals: Dismissals) -> bool:
 
 
 def apply(judged_targets: Sequence[JudgedTarget], dismissals: Dismissals) -> None:
-    """Marks the tests of dismissed findings as expected failures, so that the suite passes and gets its pins."""
+    """Marks the tests of dismissed findings as xfail, so that the suite passes and gets its pins."""
     reasons: dict[str, str] = {}
     for judged in judged_targets:
         judged.findings = [demoted(finding, dismissals) for finding in judged.findings]

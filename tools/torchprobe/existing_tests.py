@@ -58,7 +58,7 @@ def _settings(folders: Sequence[Path]) -> Path | None:
 
 
 def steering_files(examination: Examination) -> list[Path]:
-    """pytest's settings file and the `conftest.py` files that apply to the user's tests, the outermost last."""
+    """The pytest settings and `conftest.py` files of the user's tests, the outermost last."""
     folders = _folders(examination.out, examination.project)
     settings = _settings(folders)
     if settings:

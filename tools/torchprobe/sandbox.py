@@ -173,7 +173,7 @@ class Sandbox:
             yield from records
 
     def keep_pins(self, source: SourceFile, suite: Path, shared: Path, nodes: Sequence[str]) -> None:
-        """Caches the pins of a suite that was just written as passed, so that the next run need not try them."""
+        """Caches the pins of a suite that was just written as passed, so the next run skips them."""
         ended = [asdict(CaseResult(f"{suite.name}::{node}", "passed")) for node in nodes]
         key = _key("runner", _entry(source, suites=[str(suite)]), {"diagnose": False, "only": PINNING_PREFIX})
         records = [{"file": str(source.file), "result": result} for result in ended]

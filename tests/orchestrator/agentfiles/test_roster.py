@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from orchestrator.agentfiles import discover, examine
+from orchestrator.agentfiles import discover, load_all
 from orchestrator.agentfiles.folders import agent_folders, built_in_agents
 from orchestrator.hosts.install import HOSTS, plan_install
 from runbox.errors import InputError
@@ -78,7 +78,7 @@ def test_a_disabled_agent_switches_its_name_off(tmp_path):
 
 def test_examine_lists_every_file_whatever_its_name(tmp_path):
     files = [write(tmp_path / name, "name: twin\ndescription: x") for name in ("a.md", "b.md")]
-    listing = examine([tmp_path, tmp_path / "absent.md"]).to_json()
+    listing = load_all([tmp_path, tmp_path / "absent.md"]).to_json()
     assert [agent["file"] for agent in listing["agents"]] == [str(file) for file in files]
     assert "No such file" in listing["errors"][0]["message"]
 

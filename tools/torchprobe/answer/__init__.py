@@ -1,1 +1,1 @@
-"""What a job found (`answer`), shown to a person (`markdown`), to a model (`brief`) or as a file (`formats`)."""
+"""A job's result (`answer`), for a person (`markdown`), to a model (`brief`), or as a file (`formats`)."""

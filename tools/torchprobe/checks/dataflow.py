@@ -1,4 +1,4 @@
-"""Checks on the trace of one call: scrambled axes, unused results, accidental broadcasts and double softmax."""
+"""Checks on the trace of one call: scrambled axes, unused results, stray broadcasts and double softmax."""
 
 import ast
 import re

@@ -1,4 +1,4 @@
-"""Checks that the code's own initialisation takes effect, with the values and the scale that its docs give."""
+"""Checks that the code's own initialisation takes effect, with the values and scale in its docs."""
 
 import re
 from collections.abc import Iterator

@@ -63,7 +63,7 @@ def _is_there_to_change_state(subject: Subject) -> bool:
 
 
 def _learns_from_each_call(subject: Subject) -> bool:
-    """Whether a repeated call still changes the `state_dict`. `modes` checks such state, which is no cache."""
+    """Whether a repeated call still changes the `state_dict`. `modes` judges such state."""
     if not subject.has_model or not _keeps_state(subject):
         return False
     model, states = subject.model(), []

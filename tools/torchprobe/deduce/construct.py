@@ -172,7 +172,7 @@ def _on_the_cpu(parameter: inspect.Parameter) -> str | None:
 def guess(
     code: TargetCode, width: int, uniform: bool, shrink: bool = True, nested: bool = True
 ) -> ExampleSpec:
-    """A first guess at the constructor's arguments. Large sizes are made small, and dropout is switched on."""
+    """A first guess at the constructor's arguments. Sizes are made small, and dropout is switched on."""
     settings = {}
     for parameter in parameters(code):
         row, value = setting_rules.rule_for(parameter.name), _values(code, parameter, width, nested)[0]
@@ -352,7 +352,7 @@ def repairs(code: TargetCode, failure: Attempt, nested: bool = True) -> Iterator
 
 
 def constructions(evaluator: Evaluator) -> Iterator[Attempt]:
-    """Attempts to build the target, first with all sizes distinct, and then with settings more likely to fit."""
+    """Attempts to build the target, first with all sizes distinct, then with ones more likely to fit."""
     code = evaluator.code
 
     def guesses() -> Iterator[ExampleSpec]:

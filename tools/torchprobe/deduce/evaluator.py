@@ -63,7 +63,7 @@ class Attempt:
 
     @property
     def needs_gpu(self) -> bool:
-        """Whether the error says that there is no GPU. Its words depend on torch's build and on the machine."""
+        """Whether the error says that there is no GPU. The words differ by torch build and machine."""
         return bool(re.search("not compiled with CUDA|no NVIDIA driver|No CUDA GPUs", self.message))
 
 

@@ -143,7 +143,7 @@ def with_masks(finder: InputFinder, example: ExampleSpec) -> tuple[ExampleSpec, 
 
 
 def _polarised(finder: InputFinder, example: ExampleSpec, name: str) -> ExampleSpec:
-    """Unless the docs say, picks the meaning of the mask (keep, hide or add) with which padding leaks least."""
+    """Unless the docs say, picks the mask's meaning (keep, hide or add) with which padding leaks least."""
     if roles.documented_polarity(finder.code, name) is not None:
         return example
     value = example.inputs[name]

@@ -1,4 +1,4 @@
-"""Traces code as it runs: which lines it reaches, and which torch operations could be to blame for a failure."""
+"""Traces code as it runs: which lines it reaches, and which torch operations could cause a failure."""
 
 import contextlib
 import linecache

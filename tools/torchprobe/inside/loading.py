@@ -170,7 +170,7 @@ def _explanation(error: BaseException, where: str, seconds: float) -> str:
 
 
 def for_each_source(request: Mapping[str, Any], step: Callable[[SourceJson], object]) -> None:
-    """Runs the step on each source. A package is imported once for all its files, as that can take seconds."""
+    """Runs the step on each source. A package is imported only once, as that can take seconds."""
 
     homes = [source["home"] for source in request["sources"]]
     reads = Reads(Path(request["results"]), homes)

@@ -21,7 +21,7 @@ _FAULTS_OF_THE_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "Fixtu
 def report(
     examination: Examination, test: str, file: Path, line: int, why: str, edits: Sequence[Edit]
 ) -> tuple[Finding, str]:
-    """Stores the bug, replacing any with the same test. Returns its finding, and why its fix is unverified."""
+    """Stores the bug, replacing any for that test. Returns its finding, and why its fix is unverified."""
     codebase, out = examination.codebase, examination.out
     lines = _code_of(codebase, file)
     if not 1 <= line <= len(lines):

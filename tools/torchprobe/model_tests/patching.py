@@ -24,7 +24,7 @@ class Patch:
 
 
 def patch_of(file: Path, edits: Sequence[Edit], line: int) -> Patch:
-    """Applies the edits, and keeps every other byte. If an old text occurs twice, `line` says which is meant."""
+    """Applies the edits, and keeps every other byte. If an old text occurs twice, `line` picks one."""
     before = after = file.read_bytes()
     for edit in edits:
         old, new = (_as_stored(text, file, before) for text in (edit.old, edit.new))
