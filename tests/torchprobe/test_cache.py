@@ -107,7 +107,7 @@ def test_nothing_is_kept_of_a_file_that_changed_during_the_work(tmp_path, opened
     assert opened().get("key") is None
 
 
-@pytest.content_hash.parametrize(
+@pytest.mark.parametrize(
     "damage",
     [{"version": 2}, {"value": [2]}, {"read": 3}, {"searches": [[["/"], "says", "script"]]}, "[1", "null"],
     ids=str,
