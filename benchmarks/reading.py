@@ -16,7 +16,7 @@ from paperlab.claims import store
 from paperlab.drafting.pair import pair
 from paperlab.drafting.plan.reader import PLAN_FILE, read_plan
 from paperlab.outputs.reader import read_outputs
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reading import CommandResult
 
 COLUMNS = ("Art", "Cartoon", "Photo", "Sketch")
 
@@ -31,7 +31,7 @@ def pair_claims(folder: Path, count: int) -> Callable[[], None]:
 
     def work() -> None:
         claims = store.load_or_draft(folder, read_plan(folder)).claims
-        outputs = read_outputs([Produced("", None, {"results.json": folder / "results.json"})])
+        outputs = read_outputs([CommandResult("", None, {"results.json": folder / "results.json"})])
         pairing = pair(claims, dict.fromkeys(range(3), outputs))
         store.record_pairing(folder, pairing)
         assert sum(not measurement.reason for measurement in pairing.measurements.values()) == count
@@ -46,7 +46,7 @@ def read_log(folder: Path, count: int) -> Callable[[], None]:
             log.write(f"loss {1 / (step + 1):.8f} | lr 1.0e-03\n")
 
     def work() -> None:
-        assert read_outputs([Produced("", folder / "log")]).readings[0].count == count
+        assert read_outputs([CommandResult("", folder / "log")]).readings[0].count == count
 
     return work
 

@@ -7,7 +7,7 @@ from paperlab.drafting.draft import draft
 from paperlab.drafting.pair import filled_in, pair
 from paperlab.drafting.plan.reader import read_plan
 from paperlab.outputs.reader import read_outputs
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reading import CommandResult
 
 
 def plan_of(folder, text, script=None):
@@ -27,7 +27,7 @@ def outputs_of(folder, *steps, commands=()):
             paths[name] = folder / f"kept-{number}-{place}{PurePosixPath(name).suffix or '.data'}"
             paths[name].write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
         command = commands[number] if number < len(commands) else "python src/train.py"
-        produced.append(Produced(command, paths.pop("stdout", None), paths))
+        produced.append(CommandResult(command, paths.pop("stdout", None), paths))
     return read_outputs(produced)
 
 

@@ -15,7 +15,7 @@ from paperlab.declaring.quotes import find_value
 from paperlab.evidence import Evidence
 from paperlab.judging.assessment import Assessment
 from paperlab.judging.classes import Class
-from paperlab.measuring.follow import Measurer
+from paperlab.measuring.measurer import Measurer
 from paperlab.replication import Replication
 from paperlab.report import numbers
 from paperlab.report.originals import figure_at

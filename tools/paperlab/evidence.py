@@ -11,7 +11,7 @@ from paperlab.deviations import Deviation
 from paperlab.journal import Examination, Note
 from paperlab.measuring.measurement import Pairing, Seed
 from paperlab.model_edits import Edit
-from paperlab.outputs.reader import conduct_of, read_outputs
+from paperlab.outputs.reader import behaviour_of, read_outputs
 from paperlab.outputs.reading import Outputs, RunBehaviour
 from paperlab.runs.inventory import Inventory
 from paperlab.runs.record import Record, Runs
@@ -56,7 +56,7 @@ class Evidence:
 
 
 def preparation_of(root: Path, runs: Runs) -> list[RunBehaviour]:
-    return list(map(conduct_of, runs.prepare.produced(root / runs.prepare.folder))) if runs.prepare else []
+    return list(map(behaviour_of, runs.prepare.produced(root / runs.prepare.folder))) if runs.prepare else []
 
 
 def outputs_of(root: Path, records: Sequence[Record], store: Path | None = None) -> dict[Seed, Outputs]:

@@ -1,4 +1,4 @@
-"""What has been said and agreed about a workspace. The steps of a job share it."""
+"""What the steps of a job pass on to each other: a model's notes, consents and test-architect's results."""
 
 from pathlib import Path
 from typing import Any

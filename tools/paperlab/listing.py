@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from paperlab.claims.schema import Output
-from paperlab.measuring.addresses import covering
 from paperlab.measuring.measurement import Option, Seed
+from paperlab.measuring.patterns import covering
 from paperlab.outputs.reading import STDOUT, Outputs, Reading
 from paperlab.runs.record import Record, Runs, log_name, output_name
 

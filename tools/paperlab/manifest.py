@@ -55,7 +55,7 @@ class Result(stored.Part):
     values: tuple[tuple[Seed, float], ...]
 
 
-class Batch(stored.Part):
+class ResultSet(stored.Part):
     """The numbers of the usual commands, or of one experiment."""
 
     results: dict[str, Result]  # by name
@@ -88,7 +88,7 @@ class Manifest(stored.Stored):
     # Version 1 has none of the rest; `report_version_1.py` reads what it can from the report itself.
     status: str = ""
     classes: dict[str, str] = Field(default_factory=dict)
-    batches: tuple[Batch, ...] = ()  # the usual commands, then each experiment
+    batches: tuple[ResultSet, ...] = ()  # the usual commands, then each experiment
     text: str = ""  # the report's markdown
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paperlab.claims.schema import Claim
-from paperlab.drafting.offers import Offers
+from paperlab.drafting.undrafted import Undrafted
 from paperlab.replication import Replication
 from paperlab.report import markdown, numbers
 from paperlab.runs.schedule import checks_of
@@ -58,7 +58,7 @@ def for_user(replication: Replication, problems: Sequence[str], again: str) -> s
     )
 
 
-def for_model(replication: Replication, problems: Sequence[str], offers: Offers, folder: str) -> str:
+def for_model(replication: Replication, problems: Sequence[str], undrafted: Undrafted, folder: str) -> str:
     claims, file = replication.claims, replication.plan.file
     lines = [
         f"{count(len(claims.claims), 'claim')} and {count(len(replication.every_command()), 'command')}.",
@@ -76,8 +76,8 @@ def for_model(replication: Replication, problems: Sequence[str], offers: Offers,
     lines += [f"The other claims are in {folder}/analysis/claims.toml."] * (len(claims.claims) > MAX_LISTED)
     lines += [f"Relation: {relation.name}" for relation in claims.relations[:MAX_LISTED]]
     lines += [f"Problem: {problem}" for problem in problems[:MAX_LISTED]] + _notes(replication)
-    pages = list(dict.fromkeys(claim.source.rpartition(":")[0] for claim in offers.claims))
-    scripts = list(dict.fromkeys(page for line, page in offers.commands.items() if line not in origins))
+    pages = list(dict.fromkeys(claim.source.rpartition(":")[0] for claim in undrafted.claims))
+    scripts = list(dict.fromkeys(page for line, page in undrafted.commands.items() if line not in origins))
     lines += [f"Further tables stand in {listed(pages, 15)}."] * bool(pages)
     lines += [f"Further commands stand in {listed(scripts, 15)}."] * bool(scripts)
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from pathlib import Path
 from paperlab import manifest, stored
 from paperlab.claims.store import ClaimsFile
 from paperlab.judging.assessment import Assessment
-from paperlab.manifest import Batch, Manifest, Published, RunNames
+from paperlab.manifest import Manifest, Published, ResultSet, RunNames
 from paperlab.report.charts import Chart
 from paperlab.report.document import compose
 from paperlab.report.page import to_html
@@ -137,8 +137,8 @@ def _manifest(assessment: Assessment, files: Mapping[str, Published], text: str)
         status=str(assessment.status),
         classes={verdict.claim.name: str(verdict.grade) for verdict in assessment.verdicts},
         batches=(
-            Batch.of(evidence.pairing),
-            *(Batch.of(pairing, experiment in relied_on) for experiment, pairing in experiments),
+            ResultSet.of(evidence.pairing),
+            *(ResultSet.of(pairing, experiment in relied_on) for experiment, pairing in experiments),
         ),
         text=text,
     )

@@ -15,7 +15,7 @@ from paperlab.deviations import deviations
 from paperlab.drafting.draft import record_pairing, write_draft
 from paperlab.drafting.pair import filled_in, for_commands, pair
 from paperlab.drafting.plan.reader import read_plan
-from paperlab.drafting.with_paper import with_offers, with_paper
+from paperlab.drafting.with_paper import with_hint_of_papers, with_paper
 from paperlab.evidence import Circumstances, Evidence, outputs_of, preparation_of
 from paperlab.journal import Examination, Note
 from paperlab.judging.assessment import Assessment, assess
@@ -260,8 +260,8 @@ def _read_sources(texts: Texts, edited: EditedFiles, job: Job, drawn: Sequence[F
     """A model's edit of the paper is no part of it."""
     root, plan = texts.root, read_plan(texts.root, texts.instead, drawn)
     is_edited = library.is_edited(root, (edit.name for edit in edited.edits))
-    edition = library.as_last_read(root) if is_edited else library.open_paper(root, None, job)
-    return with_paper(plan, edition, root) if edition else with_offers(plan, texts)
+    stored_paper = library.as_last_read(root) if is_edited else library.open_paper(root, None, job)
+    return with_paper(plan, stored_paper, root) if stored_paper else with_hint_of_papers(plan, texts)
 
 
 def _reported_sources(root: Path) -> Mapping[str, str]:

@@ -18,8 +18,8 @@ from markdown_it.token import Token
 
 from paperlab.claims.schema import Claims, Output
 from paperlab.evidence import outputs_of
-from paperlab.manifest import Batch, Result, with_outputs
-from paperlab.measuring.follow import measure
+from paperlab.manifest import Result, ResultSet, with_outputs
+from paperlab.measuring.measurer import measure
 from paperlab.runs.record import Runs
 from paperlab.stored import digest
 from runbox.files import sha256
@@ -77,21 +77,21 @@ def page_words(page: str) -> list[str]:
     return [word for word in text.split() if word not in _ONLY_IN_MARKDOWN]
 
 
-def batches(root: Path, claims: Claims, runs: Runs, report: str) -> tuple[tuple[Batch, ...], list[str]]:
+def batches(root: Path, claims: Claims, runs: Runs, report: str) -> tuple[tuple[ResultSet, ...], list[str]]:
     """The pairings that give the numbers which the report shows, and the claims that none gives."""
     rows, outputs = dict(_rows(report)), outputs_of(root, runs.seeds)
     results: dict[str, Result] = {}
     for attempt in _attempts(claims, rows):
         untried = {name: output for name, output in attempt.items() if name in rows.keys() - results.keys()}
-        found = Batch.of(measure(with_outputs(claims, untried), outputs)).results if untried else {}
+        found = ResultSet.of(measure(with_outputs(claims, untried), outputs)).results if untried else {}
         results |= {name: result for name, result in found.items() if _is_shown(result, rows[name])}
-    made = [Batch(results=results)]
+    made = [ResultSet(results=results)]
     for experiment, records in zip(claims.experiments, runs.experiments, strict=True):
         # An experiment has commands of its own, so their numbers may be others.
         anywhere = {name: one.output.model_copy(update={"command": None}) for name, one in results.items()}
         pairing = measure(with_outputs(claims, anywhere), outputs_of(root, records))
         relied_on = _letters(f"of the gap {experiment.cause}") in _letters(report)
-        made.append(Batch.of(pairing, relied_on))
+        made.append(ResultSet.of(pairing, relied_on))
     return tuple(made), [claim.name for claim in claims.claims if claim.name in rows.keys() - results.keys()]
 
 

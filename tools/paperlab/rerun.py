@@ -6,9 +6,9 @@ from pathlib import Path
 
 from paperlab.claims.schema import Claim, Claims
 from paperlab.evidence import outputs_of
-from paperlab.manifest import Batch, Result
-from paperlab.measuring.follow import measure
+from paperlab.manifest import Result, ResultSet
 from paperlab.measuring.measurement import Pairing, Sample, Seed
+from paperlab.measuring.measurer import measure
 from paperlab.readiness import declared
 from paperlab.report import numbers
 from paperlab.run_options import RunOptions
@@ -26,7 +26,7 @@ _STORE = "rerun"
 
 
 def run_again(
-    root: Path, files: Inventory, job: Job, claims: Claims, runs: Runs, batches: Sequence[Batch]
+    root: Path, files: Inventory, job: Job, claims: Claims, runs: Runs, batches: Sequence[ResultSet]
 ) -> tuple[int, list[str]]:
     """Repeats the seeds, and each experiment that a class rests on. Counts the numbers compared."""
     commands = [step.command for run in runs.all() if run.kind in ("prepare", "seed") for step in run.steps]

@@ -17,7 +17,7 @@ from paperlab.preview import source_as_json
 from paperlab.readiness import Remedy
 from paperlab.report import conclusion, markdown, numbers, readings, remarks
 from paperlab.report.cautions import cautions
-from paperlab.report.steps import next_steps
+from paperlab.report.next_steps import next_steps
 from paperlab.runs.record import Runs, log_name
 from paperlab.verify import Verification
 from paperlab.wording import capital, count

@@ -13,8 +13,8 @@ from paperlab import manifest, report_version_1, stored
 from paperlab.claims import store
 from paperlab.claims.schema import Claims
 from paperlab.evidence import outputs_of
-from paperlab.manifest import Batch, Manifest
-from paperlab.measuring.follow import measure
+from paperlab.manifest import Manifest, ResultSet
+from paperlab.measuring.measurer import measure
 from paperlab.publish import holds, place
 from paperlab.rerun import run_again
 from paperlab.runs import inventory, record
@@ -104,7 +104,7 @@ def _changed_sources(root: Path, made: Manifest, files: Inventory) -> list[str]:
     ]
 
 
-def _changed_numbers(root: Path, claims: Claims, runs: Runs, batches: Sequence[Batch]) -> Iterator[str]:
+def _changed_numbers(root: Path, claims: Claims, runs: Runs, batches: Sequence[ResultSet]) -> Iterator[str]:
     for batch, records in zip(batches, (runs.seeds, *runs.experiments), strict=True):
         found = measure(batch.pinned(claims), outputs_of(root, records)).measurements
         for name, result in batch.results.items():

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from paperlab.sources.paper import arxiv, library
-from paperlab.sources.paper.offers import offered
-from paperlab.sources.texts import PLAN, Texts
-from paperlab.workspace import CLAIMS
+from paperlab.sources.paper.discovery import papers_found
+from paperlab.sources.texts import Texts
+from paperlab.workspace import CLAIMS, PLAN
 from runbox.errors import InputError
 from toolbelt import paper_session
 from toolbelt.tool import Context
@@ -45,7 +45,7 @@ def _asked(context: Context, root: Path) -> str | None:
     texts = Texts(root)
     if texts.main == PLAN or library.is_chosen(root) or (root / CLAIMS).exists():
         return None
-    found = offered(texts)
+    found = papers_found(texts)
     if not found or not context.session.has_screen:
         return None
     answer = context.session.ask("Which paper's tables shall be compared?", (*found, library.NO_PAPER))

@@ -7,7 +7,7 @@ from toolbelt.papers import Workspace
 from toolbelt.tool import Context, Result, tool
 
 if TYPE_CHECKING:
-    from paperlab.sources.paper.model import Edition
+    from paperlab.sources.paper.model import StoredPaper
 
 
 @tool("edit", subject="workspace", offered_to="large")
@@ -21,7 +21,7 @@ def read_paper(
     return shown_page(context, _edition(context, workspace), page, search)
 
 
-def shown_page(context: Context, edition: "Edition", page: int | None, search: str) -> Result:
+def shown_page(context: Context, edition: "StoredPaper", page: int | None, search: str) -> Result:
     from paperlab.sources.paper import library, views
 
     if search:
@@ -59,7 +59,7 @@ def quote_settings(
     return Result("\n".join([f"Kept {len(kept)} of {len(settings)}.", *refused]))
 
 
-def _edition(context: Context, workspace: str) -> "Edition":
+def _edition(context: Context, workspace: str) -> "StoredPaper":
     from paperlab.sources.paper.library import as_last_read
     from toolbelt import paper_session
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from paperlab import readiness
-from paperlab.drafting.offers import offers
+from paperlab.drafting.undrafted import find_undrafted
 from paperlab.judging.assessment import Assessment
 from paperlab.listing import log_line
 from paperlab.readiness import DatedStack, Remedy
@@ -15,7 +15,7 @@ from paperlab.settling.answers import Answers
 from paperlab.settling.board import Board
 from paperlab.settling.checklist import Checklist, Item
 from paperlab.settling.choosing import CHOSEN, choosing_screen, save_choices
-from paperlab.sources.texts import PLAN
+from paperlab.workspace import PLAN
 from runbox.errors import Cancelled
 from toolbelt.tool import Context
 
@@ -33,7 +33,7 @@ def choose(context: Context, replication: Replication, again: bool) -> None:
     if (is_whole and is_chosen and not again) or not context.session.has_screen:
         return
     tests = len(replication.files.python_files("tests")) * has_tests(replication.files)
-    screen = choosing_screen(claims, offers(replication.texts, claims), replication.texts, tests)
+    screen = choosing_screen(claims, find_undrafted(replication.texts, claims), replication.texts, tests)
     _show_or_cancel(context, screen)
     save_choices(replication.texts, screen)
     replication.reload_claims()

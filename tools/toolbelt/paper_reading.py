@@ -37,7 +37,7 @@ def set_claims(
 ) -> Result:
     """Replace the drafted claims, commands or both with your reading. To check an output, it runs them."""
     from paperlab import summary
-    from paperlab.declaring import reading
+    from paperlab.declaring import submission
     from toolbelt import paper_session
 
     if claims is None and commands is None:
@@ -45,8 +45,10 @@ def set_claims(
     with paper_session.open_replication(context, paper_session.locate(context, workspace)) as replication:
         if commands is not None:
             paper_session.require_allowed(context, commands)
-            reading.set_commands(replication, commands)
-        refused = reading.set_claims(replication, claims, context.session.task) if claims is not None else {}
+            submission.set_commands(replication, commands)
+        refused = (
+            submission.set_claims(replication, claims, context.session.task) if claims is not None else {}
+        )
         lines = [f'Refused "{name}": {why}' for name, why in refused.items()]
         if claims is not None:
             lines.insert(0, f"Kept {len(claims) - len(refused)} of {len(claims)} claims.")

@@ -11,7 +11,7 @@ from typing import Any
 
 from paperlab import journal, model_edits, preflight, readiness, workspace
 from paperlab.claims import store
-from paperlab.declaring import reading
+from paperlab.declaring import submission
 from paperlab.drafting.draft import give_commands
 from paperlab.drafting.plan.runnable import written_out
 from paperlab.journal import Examination, Finding
@@ -89,7 +89,7 @@ def take_flags(
         raise InputError('--run needs one line of shell, such as --run "python train.py --seed {seed}".')
     if run and context.model and run != context.session.inputs.get("run"):
         require_allowed(context, run)
-        reading.set_commands(
+        submission.set_commands(
             replication, [one for line in run for one in written_out(line, replication.texts)]
         )
     elif run:

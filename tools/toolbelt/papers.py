@@ -55,9 +55,9 @@ def read_claims(
 ) -> Result:
     """Start a replication: draft its commands and claims from the paper, plan or README, and check them."""
     from paperlab import preview
-    from paperlab.drafting.offers import offers
+    from paperlab.drafting.undrafted import find_undrafted
     from paperlab.run_options import RunOptions, distinct_seeds
-    from paperlab.sources.texts import PLAN
+    from paperlab.workspace import PLAN
     from toolbelt import paper_choice, paper_questions, paper_session
 
     root = paper_session.locate(context, workspace)
@@ -85,7 +85,7 @@ def read_claims(
         problems = [str(problem) for problem in replication.problems()]
         text = view = preview.for_user(replication, problems, paper_session.command_for(context, root))
         if context.model or (context.session.model_size == "large" and not dry_run):
-            found = offers(replication.texts, replication.claims)
+            found = find_undrafted(replication.texts, replication.claims)
             text = preview.for_model(replication, problems, found, display_path(context, root))
         return Result(text, preview.as_json(replication, problems), view=view, final=dry_run)
 

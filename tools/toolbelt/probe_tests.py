@@ -9,7 +9,7 @@ from toolbelt.probes import Changed, CodePaths, Commands, Out
 from toolbelt.tool import Context, Result, tool
 
 if TYPE_CHECKING:
-    from paperlab.sources.paper.model import Edition
+    from paperlab.sources.paper.model import StoredPaper
 
 _PAPER = "the paper: a PDF, a .tex file, a source archive or an arXiv id"
 
@@ -153,7 +153,7 @@ def look_up_paper(
     return shown_page(context, _edition(context, paper), page, search)
 
 
-def _edition(context: Context, paper: str) -> "Edition":
+def _edition(context: Context, paper: str) -> "StoredPaper":
     from paperlab.sources.paper import library
     from toolbelt import paper_choice
 
@@ -166,7 +166,7 @@ def _edition(context: Context, paper: str) -> "Edition":
     raise InputError("No paper was given. The user gives one with --paper.")
 
 
-def _quoted(edition: "Edition", quote: str) -> str:
+def _quoted(edition: "StoredPaper", quote: str) -> str:
     from paperlab.declaring.anchoring import quotation
 
     if (place := quotation(edition, quote)) is None:

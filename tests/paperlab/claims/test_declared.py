@@ -8,7 +8,7 @@ from paperlab.claims.schema import Command, Output
 from paperlab.declaring import entries
 from paperlab.declaring.claims import declared
 from paperlab.drafting.draft import write_draft
-from paperlab.measuring.follow import Measurer
+from paperlab.measuring.measurer import Measurer
 from paperlab.sources.texts import Texts
 from runbox.errors import InputError
 from written_papers import outputs_of, plan_of

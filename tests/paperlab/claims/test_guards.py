@@ -2,8 +2,8 @@ import pytest
 
 from paperlab.drafting.draft import draft
 from paperlab.drafting.pair import pair
-from paperlab.outputs.reader import conduct_of, read_outputs
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reader import behaviour_of, read_outputs
+from paperlab.outputs.reading import CommandResult
 from runwatch import Summary
 from written_papers import offered, outputs_of, plan_of
 
@@ -43,7 +43,7 @@ def test_what_the_observer_saw_makes_a_question(tmp_path, seen, reason):
     (tmp_path / "data/a.json").write_text("[0.9025]")
     (tmp_path / "log").write_text("Test accuracy: 90.25%")
     (tmp_path / "events").write_text(Summary(**seen).model_dump_json())
-    outputs = read_outputs([Produced("python a.py", tmp_path / "log", events=tmp_path / "events")])
+    outputs = read_outputs([CommandResult("python a.py", tmp_path / "log", events=tmp_path / "events")])
     [found] = pair(draft(plan_of(tmp_path, TABLE)), {0: outputs}, root=tmp_path).measurements.values()
     assert reason in found.reason
     assert bool(found.candidates) == bool(reason)
@@ -52,7 +52,7 @@ def test_what_the_observer_saw_makes_a_question(tmp_path, seen, reason):
 @pytest.mark.parametrize(("flags", "is_asked"), [("--limit 64", True), ("--width 32", False)])
 def test_a_part_that_the_command_asks_for_makes_a_question(tmp_path, flags, is_asked):
     (tmp_path / "log").write_text("Using 64 of 10000 examples\nTest accuracy: 90.25%")
-    outputs = read_outputs([Produced(f"python a.py {flags}", tmp_path / "log")])
+    outputs = read_outputs([CommandResult(f"python a.py {flags}", tmp_path / "log")])
     [found] = pair(draft(plan_of(tmp_path, TABLE)), {0: outputs}, root=tmp_path).measurements.values()
     assert ("only 64 of 10,000" in found.reason) == is_asked
 
@@ -68,7 +68,7 @@ def test_a_part_that_the_command_asks_for_makes_a_question(tmp_path, flags, is_a
 def test_what_the_preparation_did_makes_a_question(tmp_path, log, seen, reason):
     (tmp_path / "log").write_text(log)
     (tmp_path / "events").write_text(Summary(**seen).model_dump_json())
-    prepared = conduct_of(Produced("python prepare.py", tmp_path / "log", events=tmp_path / "events"))
+    prepared = behaviour_of(CommandResult("python prepare.py", tmp_path / "log", events=tmp_path / "events"))
     outputs = {0: outputs_of(tmp_path, {"stdout": "Test accuracy: 90.25%"})}
     [found] = pair(draft(plan_of(tmp_path, TABLE)), outputs, preparation=[prepared]).measurements.values()
     assert reason in found.reason

@@ -3,8 +3,8 @@
 import pytest
 
 from paperlab.drafting.draft import draft
-from paperlab.drafting.offers import offers
 from paperlab.drafting.plan.reader import read_plan
+from paperlab.drafting.undrafted import find_undrafted
 from paperlab.sources.texts import Texts
 
 TABLE = "| Net | Accuracy |\n|---|---|\n| MLP | 68.5 |\n"
@@ -49,7 +49,7 @@ def test_its_tables_come_before_its_sentences_and_other_pages_are_on_offer(tmp_p
         "c.py": "__main__",
     }
     claims = drafted(tmp_path, f"An old version reached an accuracy of 61.2%.\n\n{TABLE}", files)
-    found = offers(Texts(tmp_path), claims)
+    found = find_undrafted(Texts(tmp_path), claims)
     assert [(claim.paper, claim.unread) for claim in claims.claims] == [(68.5, False), (61.2, True)]
     assert [(claim.paper, claim.source) for claim in found.claims] == [(70.1, "docs/more.md:3")]
     assert list(found.commands) == ["python a.py", "python b.py", "python c.py"]

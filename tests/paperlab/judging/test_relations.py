@@ -1,12 +1,12 @@
 import pytest
 
 from paperlab.claims.schema import Relation
-from paperlab.judging.relations import rule
+from paperlab.judging.relations import judge_relation
 
 
 def ruling(first, second, error_bar=0.0, **fields):
     relation = Relation(name="a and b", terms=("a", "b"), **fields)
-    return rule(relation, {"a": {0: first}, "b": {0: second}}, error_bar)
+    return judge_relation(relation, {"a": {0: first}, "b": {0: second}}, error_bar)
 
 
 @pytest.mark.parametrize(
@@ -36,10 +36,10 @@ def test_rulings(fields, first, second, holds, reversed_):
 
 def test_the_means_decide_and_the_seeds_are_counted():
     relation = Relation(name="a > b", kind="order", terms=("a", "b"))
-    found = rule(relation, {"a": {0: 9, 1: 1, 2: 9}, "b": {0: 5, 1: 5, 2: 5}})
+    found = judge_relation(relation, {"a": {0: 9, 1: 1, 2: 9}, "b": {0: 5, 1: 5, 2: 5}})
     assert (found.holds, found.seeds_holding, found.seeds) == (True, 2, 3)
 
 
 def test_a_missing_term_is_named():
-    found = rule(Relation(name="a > b", kind="order", terms=("a", "b")), {"a": {0: 1}})
+    found = judge_relation(Relation(name="a > b", kind="order", terms=("a", "b")), {"a": {0: 1}})
     assert (found.holds, found.reason) == (None, "Not measured: b.")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from paperlab.drafting.draft import draft
 from paperlab.drafting.pair import pair
 from paperlab.outputs.reader import losses, read_outputs
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reading import CommandResult
 from paperlab.outputs.series import MAX_POINTS
 from written_papers import outputs_of, plan_of
 
@@ -132,7 +132,7 @@ def test_a_file_that_cannot_be_read_is_noted_and_the_rest_are_read(tmp_path, nam
 def test_a_link_is_not_followed(tmp_path):
     (tmp_path / "elsewhere.json").write_text('{"acc": 1}')
     (tmp_path / "r.json").symlink_to(tmp_path / "elsewhere.json")
-    assert not read_outputs([Produced("", None, {"r.json": tmp_path / "r.json"})]).readings
+    assert not read_outputs([CommandResult("", None, {"r.json": tmp_path / "r.json"})]).readings
 
 
 TEXT = "epoch loss acc test lr best the on unit 1 0.5 1e5 nan / : = % | , ( ) [ ] { } ± ' 1,000"

@@ -84,7 +84,7 @@ def test_a_series_that_ends_in_a_blank_has_stopped_unless_it_was_sparse(tmp_path
 
 
 def test_a_line_for_each_image_keeps_its_key_and_crowds_out_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(per_item_lines, "MAX_CROWD", 300)
+    monkeypatch.setattr(per_item_lines, "MAX_SIMILAR_LINES", 300)
     log = "".join(f"img_{place}.png psnr: {place}.5\n" for place in range(400)) + "mean psnr: 30.1"
     outputs = outputs_of(tmp_path, {"stdout": log})
     expected = {f"img_{place}.png psnr": place + 0.5 for place in range(301)} | {"mean psnr": 30.1}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from paperlab.drafting.paper import claims_of
 from paperlab.sources.paper.latex import read_latex
-from paperlab.sources.paper.model import Edition, Unreadable
+from paperlab.sources.paper.model import StoredPaper, Unreadable
 
 
 def read(folder, body, preamble="", **others):
@@ -14,7 +14,7 @@ def read(folder, body, preamble="", **others):
         (folder / f"{name}.tex").write_text(text)
     main = folder / "main.tex"
     main.write_text(f"\\documentclass{{article}}{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n")
-    return Edition("main.tex", read_latex(main, folder), folder)
+    return StoredPaper("main.tex", read_latex(main, folder), folder)
 
 
 def table(rows, caption=r"Accuracy (\%)."):
@@ -138,7 +138,7 @@ def test_a_paper_is_read_however_it_was_saved(tmp_path, encoding):
     read(tmp_path, table(r"Model & Cora \\ Réseau & 81.5 ± 0.3 \\ Other & 70.1 ± 0.2"))
     main = tmp_path / "main.tex"
     main.write_bytes(main.read_text().encode(encoding))
-    first, _ = claims(Edition("main.tex", read_latex(main, tmp_path), tmp_path))
+    first, _ = claims(StoredPaper("main.tex", read_latex(main, tmp_path), tmp_path))
     assert (first.of[0], first.paper, first.error) == ("Réseau", 81.5, 0.3)
 
 

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from paperlab.sources.paper import archive, arxiv, library, sandboxed
+from paperlab.sources.paper.discovery import papers_found
 from paperlab.sources.paper.library import open_paper
 from paperlab.sources.paper.model import Unreadable
-from paperlab.sources.paper.offers import offered
 from paperlab.sources.texts import Texts
 from runbox.errors import CannotFinish, InputError
 from runbox.job import Job
@@ -216,4 +216,4 @@ def test_a_paper_that_the_repository_holds_or_links_is_offered(tmp_path):
     (tmp_path / "README.md").write_text(
         "See [the paper](https://arxiv.org/abs/1902.07153v2) (arXiv:1902.07153)."
     )
-    assert offered(Texts(tmp_path)) == ["main.tex", "docs/our_paper.pdf", "arXiv:1902.07153"]
+    assert papers_found(Texts(tmp_path)) == ["main.tex", "docs/our_paper.pdf", "arXiv:1902.07153"]

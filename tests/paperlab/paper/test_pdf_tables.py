@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paperlab.drafting.paper import claims_of, holds_results, settings_of
-from paperlab.sources.paper.model import Edition
+from paperlab.sources.paper.model import StoredPaper
 from paperlab.sources.paper.typeset import read_pdf
 from typeset_papers import PROSE, Sheet, small_paper, write_pdf
 
@@ -15,7 +15,7 @@ CELLS = {("GCN", "Cora"): 81.5, ("GCN", "Pubmed"): 79.0, ("Sieve", "Cora"): 84.3
 
 
 def read(folder, *sheets):
-    return Edition("paper.pdf", read_pdf(write_pdf(folder / "paper.pdf", *sheets)), folder)
+    return StoredPaper("paper.pdf", read_pdf(write_pdf(folder / "paper.pdf", *sheets)), folder)
 
 
 def claims(edition, table=0):
@@ -152,7 +152,7 @@ def test_the_layout_says_which_tables_hold_results(tmp_path, rows, are_results):
 
 
 def test_settings_come_with_their_page_and_a_picture_is_known_as_one(tmp_path):
-    edition = Edition("paper.pdf", read_pdf(small_paper(tmp_path / "paper.pdf")), Path())
+    edition = StoredPaper("paper.pdf", read_pdf(small_paper(tmp_path / "paper.pdf")), Path())
     listed, _, picture = edition.paper.tables
     assert [(one.name, one.value, one.source) for one in settings_of(edition, listed)] == [
         ("Learning rate", "0.01", "paper.pdf, Table 1, page 1"),

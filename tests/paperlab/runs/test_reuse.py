@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from paperlab.runs import inventory, record
-from paperlab.runs.launch import Workplace
+from paperlab.runs.launch import WorkFolder
 from paperlab.runs.spec import RunSpec
 from paperlab.stored import digest
 from run_bench import Repository
@@ -25,7 +25,7 @@ PREPARE = (
 @pytest.fixture(params=["with times of access", "without"])
 def any_disk(request, monkeypatch):
     if request.param == "without":
-        monkeypatch.setattr(Workplace, "files_read", lambda *_: None)
+        monkeypatch.setattr(WorkFolder, "files_read", lambda *_: None)
 
 
 def titles(made):

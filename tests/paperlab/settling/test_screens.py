@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from paperlab.claims import store
 from paperlab.drafting.draft import write_draft
-from paperlab.drafting.offers import offers
 from paperlab.drafting.pair import pair
+from paperlab.drafting.undrafted import find_undrafted
 from paperlab.settling.answers import Answers
 from paperlab.settling.board import Board
 from paperlab.settling.checklist import Checklist, Item
@@ -110,7 +110,7 @@ def choosing(folder):
         {},
     )
     claims = store.load(folder).claims
-    return choosing_screen(claims, offers(texts, claims), texts, tests=2), texts
+    return choosing_screen(claims, find_undrafted(texts, claims), texts, tests=2), texts
 
 
 def test_what_is_ticked_edited_and_typed_goes_into_the_claims_file_and_stays(tmp_path):

@@ -67,7 +67,7 @@ def _is_paired_by_hand(entry: Entry) -> bool:
 
 
 def _follow_plan(editor: Editor, section: str, index: int, new: Entry) -> list[str]:
-    """What pairing found is not the plan's to take back."""
+    """Updates an entry from the new draft, and keeps the pairing that it has."""
     old = editor.entries(section)[index]
     if isinstance(new, Quantity):
         new = new.model_copy(update={"output": old.output})

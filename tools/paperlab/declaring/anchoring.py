@@ -8,13 +8,13 @@ from paperlab.claims.schema import Claim
 from paperlab.declaring.quotes import MAX_QUOTE, Place, locate, squeezed
 from paperlab.sources.paper.anchors import Anchor, Finder
 from paperlab.sources.paper.cells import is_number
-from paperlab.sources.paper.model import Edition
+from paperlab.sources.paper.model import StoredPaper
 from paperlab.sources.plan import Hyperparameter
 from paperlab.sources.texts import Texts
 from runbox.errors import InputError
 
 
-def place_of(claim: Claim, edition: Edition, texts: Texts) -> Place:
+def place_of(claim: Claim, edition: StoredPaper, texts: Texts) -> Place:
     """One that names its `page`, or the paper, must stand there. Any other may quote the README too."""
     is_of_paper = claim.page is not None or claim.source.startswith(
         (edition.name, edition.prefix or edition.name)
@@ -45,7 +45,7 @@ def place_of(claim: Claim, edition: Edition, texts: Texts) -> Place:
     )
 
 
-def quotation(edition: Edition, quote: str, page: int | None = None) -> Place | None:
+def quotation(edition: StoredPaper, quote: str, page: int | None = None) -> Place | None:
     """Where the words stand in the paper's prose or captions. A row of a table is no sentence."""
     wanted = _letters(quote)
     if not any(map(str.isalpha, wanted)) or len(quote) > MAX_QUOTE:
@@ -67,7 +67,7 @@ def quotation(edition: Edition, quote: str, page: int | None = None) -> Place | 
     return None
 
 
-def checked_setting(edition: Edition, name: str, value: str, quote: str) -> Hyperparameter:
+def checked_setting(edition: StoredPaper, name: str, value: str, quote: str) -> Hyperparameter:
     place = quotation(edition, quote)
     if place is None:
         raise InputError(
@@ -97,7 +97,7 @@ def _check_column(finder: Finder, anchor: Anchor, labels: Sequence[str]) -> None
         )
 
 
-def _has_picture(edition: Edition, page: int | None) -> bool:
+def _has_picture(edition: StoredPaper, page: int | None) -> bool:
     """Whether the page has a table that no text can confirm."""
     paper = edition.paper
     is_scan = any(one.number == page and one.images and not one.phrases for one in paper.pages)

@@ -10,7 +10,7 @@ from paperlab.claims.parsing import problem_in
 from paperlab.claims.schema import Claim, Output
 from paperlab.declaring.anchoring import place_of
 from paperlab.declaring.quotes import Place, in_request, locate, value_in
-from paperlab.sources.paper.model import Edition
+from paperlab.sources.paper.model import StoredPaper
 from paperlab.sources.texts import Texts
 from paperlab.sources.values import Value
 from runbox.errors import InputError
@@ -22,7 +22,7 @@ def declared(
     fields: Mapping[str, Any],
     texts: Texts,
     drafted: Claim | None,
-    paper: Edition | None = None,
+    paper: StoredPaper | None = None,
     request: str = "",
 ) -> Claim:
     """What the model leaves unsaid is taken from the `drafted` claim of that name and value."""

@@ -11,7 +11,7 @@ from paperlab.declaring import entries
 from paperlab.model_edits import is_judged_by
 from paperlab.replication import Replication
 from paperlab.runs.patches import diffs
-from paperlab.sources.texts import PLAN
+from paperlab.workspace import PLAN
 from runbox import venv
 from runbox.errors import InputError
 

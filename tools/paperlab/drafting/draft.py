@@ -6,11 +6,11 @@ from pathlib import Path
 from paperlab.claims import commands, store
 from paperlab.claims.refresh import refresh
 from paperlab.claims.schema import Claims, Command
-from paperlab.drafting.plan.curves import SCRIPT_FILE
 from paperlab.drafting.plan.runnable import written_out
 from paperlab.measuring.measurement import Pairing
 from paperlab.sources.plan import Plan
-from paperlab.sources.texts import PLAN, Texts
+from paperlab.sources.texts import Texts
+from paperlab.workspace import PLAN, REFERENCE_SCRIPT
 from runbox.files import sha256
 
 
@@ -63,6 +63,6 @@ def _is_an_earlier_reading(claims: Claims, texts: Texts, reported: Mapping[str, 
     drafted = [claim for claim in claims.claims if claim.origin == "tool" and claim.source.startswith(PLAN)]
     if claims.version > 1 and all(claim.quote for claim in drafted):
         return False
-    paths: dict[str, Path | None] = {name: texts.path(name) for name in (PLAN, SCRIPT_FILE)}
+    paths: dict[str, Path | None] = {name: texts.path(name) for name in (PLAN, REFERENCE_SCRIPT)}
     is_whole = bool(claims.claims or claims.commands) and PLAN in reported
     return is_whole and all(reported.get(name) == (path and sha256(path)) for name, path in paths.items())

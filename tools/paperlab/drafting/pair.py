@@ -12,8 +12,8 @@ from paperlab.drafting.candidates.shortlist import candidates_for
 from paperlab.drafting.guards.apply import Guards
 from paperlab.drafting.pairing.pictures import pair_figures
 from paperlab.drafting.pairing.propose import Proposal, propose
-from paperlab.measuring.follow import Measurer
 from paperlab.measuring.measurement import Measurement, Pairing, Seed
+from paperlab.measuring.measurer import Measurer
 from paperlab.outputs.reading import Outputs, RunBehaviour
 from paperlab.sources.plan import Plan
 
@@ -28,15 +28,15 @@ def pair(
     root: Path | None = None,
     preparation: Sequence[RunBehaviour] = (),
 ) -> Pairing:
-    """A pairing that a user or a model gave is followed to the letter. Our own are worked out afresh.
+    """A pairing that a user or a model gave is used as it is. Our own are worked out afresh.
 
-    A trial of a cause is read as the usual commands were, so it raises no questions of its own.
+    With `is_trial`, the outputs are an experiment's: no guard runs, and no candidates are listed.
     """
     quantities = (*claims.claims, *claims.quantities)
-    runs = Measurer(outputs)
-    index = ReadingIndex(quantities, runs)
+    measurer = Measurer(outputs)
+    index = ReadingIndex(quantities, measurer)
     proposals = propose(claims, outputs)
-    found = {one.name: _measure(one, proposals[one.name], runs, claims.version) for one in quantities}
+    found = {one.name: _measure(one, proposals[one.name], measurer, claims.version) for one in quantities}
     if is_trial:
         return Pairing(found, claims.figures)
     for one in quantities:
@@ -50,22 +50,22 @@ def pair(
         is_ours = bool(output and output.origin == "tool" and not _is_kept(one, output, claims.version))
         doubt, rival = guards.doubt_about(one, measurement) if is_ours else ("", None)
         is_open = doubt or (
-            measurement.reason and not measurement.samples and not _is_explained(one, measurement, runs)
+            measurement.reason and not measurement.samples and not _is_explained(one, measurement, measurer)
         )
         if is_open and not output and (crashed := crashed_command(index, one)):
-            found[one.name] = Measurement(reason=runs.crash(crashed))
+            found[one.name] = Measurement(reason=measurer.crash(crashed))
         elif doubt or (is_open and not getattr(one, "out_of_scope", "")):
             ranked += 1
             first = output if doubt else None
             options = candidates_for(index, one, first, rival) if ranked <= MAX_WITH_CANDIDATES else ()
-            if not options and not doubt and (crash := runs.crash()):
+            if not options and not doubt and (crash := measurer.crash()):
                 measurement = replace(measurement, reason=crash)
             found[one.name] = replace(Measurement(reason=doubt) if doubt else measurement, candidates=options)
     return Pairing(found, pair_figures(claims, outputs))
 
 
 def filled_in(claims: Claims, pairing: Pairing) -> Claims:
-    """What we took to be out of scope is in it while we ask about that, and once the user has paired it."""
+    """The claims with their pairings. One that we ask about, or that the user paired, is back in scope."""
 
     def in_scope(claim: Claim) -> Claim:
         is_asked = bool(pairing.measurements[claim.name].candidates)
@@ -77,7 +77,7 @@ def filled_in(claims: Claims, pairing: Pairing) -> Claims:
 
 
 def for_commands(claims: Claims, usual: Pairing | None, old: Sequence[str], new: Sequence[str]) -> Claims:
-    """The claims as other commands can answer them: a pairing follows its command, or finds nothing."""
+    """The claims for a run of the `new` commands. Each pairing moves to the counterpart of its command."""
     moved = counterparts(old, new)
 
     def adapted(quantity: Quantity) -> Output | None:
@@ -113,16 +113,16 @@ def _is_kept(quantity: Quantity, output: Output, version: int) -> bool:
     return is_same and stored is not None and (stored.kept or version == 1)
 
 
-def _measure(quantity: Quantity, proposal: Proposal, runs: Measurer, version: int) -> Measurement:
+def _measure(quantity: Quantity, proposal: Proposal, measurer: Measurer, version: int) -> Measurement:
     stored = quantity.output
     if stored and stored.origin != "tool":
-        return runs.measure(quantity, stored)
+        return measurer.measure(quantity, stored)
     is_kept = stored and _is_kept(quantity, proposal.output or stored, version)
-    if is_kept and not (kept := runs.measure(quantity, stored)).reason:
+    if is_kept and not (kept := measurer.measure(quantity, stored)).reason:
         return replace(kept, how=proposal.how or kept.how)
     if proposal.output is None:
         return Measurement(reason=proposal.reason)
-    measurement = runs.measure(quantity, proposal.output)
+    measurement = measurer.measure(quantity, proposal.output)
     if any(proposal.values.get(seed, one.value) != one.value for seed, one in measurement.samples.items()):
         return Measurement(
             reason=proposal.reason or "Its output cannot be told from the others of that name."
@@ -130,7 +130,9 @@ def _measure(quantity: Quantity, proposal: Proposal, runs: Measurer, version: in
     return replace(measurement, how=proposal.how)
 
 
-def _is_explained(quantity: Quantity, measurement: Measurement, runs: Measurer) -> bool:
-    """Where its output is known and gave no number, or it is not to be run, others are no help."""
+def _is_explained(quantity: Quantity, measurement: Measurement, measurer: Measurer) -> bool:
+    """True if candidates would not help: its output is known but gave no number, or it is not run."""
     output = measurement.output
-    return bool(quantity.not_run) or bool(output and any(runs.find(output, seed) for seed in runs.outputs))
+    return bool(quantity.not_run) or bool(
+        output and any(measurer.find(output, seed) for seed in measurer.outputs)
+    )

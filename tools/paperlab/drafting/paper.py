@@ -16,7 +16,7 @@ from paperlab.names.parsing import parse_name
 from paperlab.sources.document import sentences
 from paperlab.sources.paper.anchors import row_text, values_of
 from paperlab.sources.paper.cells import holds_numbers, is_blank, is_measured, is_number, without_citations
-from paperlab.sources.paper.model import Edition, Paper, PaperTable, TableRow
+from paperlab.sources.paper.model import Paper, PaperTable, StoredPaper, TableRow
 from paperlab.sources.plan import Hyperparameter
 
 MAX_TITLE = 120
@@ -85,7 +85,7 @@ def holds_results(table: PaperTable) -> bool:
     return (any(bold) and not all(bold)) or 2 * sum(map(_is_evenly_decimal, columns)) > len(columns)
 
 
-def claims_of(edition: Edition, table: PaperTable) -> list[Claim]:
+def claims_of(edition: StoredPaper, table: PaperTable) -> list[Claim]:
     if not table.rows:
         return []
     columns = _columns(table)
@@ -115,7 +115,7 @@ def claims_of(edition: Edition, table: PaperTable) -> list[Claim]:
     ]
 
 
-def settings_of(edition: Edition, table: PaperTable) -> list[Hyperparameter]:
+def settings_of(edition: StoredPaper, table: PaperTable) -> list[Hyperparameter]:
     """From a table that lists settings down its first column, or along its header."""
     where = f"{edition.name}, {table.label}" + (f", page {table.page}" if table.page else "")
     titles = [" ".join(headings) for headings in table.headings]

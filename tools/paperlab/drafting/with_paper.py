@@ -8,26 +8,27 @@ from pathlib import Path
 from paperlab.claims.schema import Claim, Figure
 from paperlab.drafting.paper import claims_of, holds_results, said_of, settings_of, title_of
 from paperlab.drafting.plan.cells import with_unique_names
-from paperlab.drafting.plan.curves import claims_from_script
-from paperlab.drafting.plan.placing import with_checkpoint_notes
+from paperlab.drafting.plan.quoting import with_checkpoint_notes
+from paperlab.drafting.plan.script_values import claims_from_script
 from paperlab.drafting.plan.wording import metric_phrases, numbered
 from paperlab.names.parsing import counts_training, parse_name
 from paperlab.sources.document import Document, Text
 from paperlab.sources.paper.anchors import Anchor, Finder
+from paperlab.sources.paper.discovery import papers_found
 from paperlab.sources.paper.library import is_chosen
-from paperlab.sources.paper.model import Edition, PaperFigure, PaperTable
-from paperlab.sources.paper.offers import offered
+from paperlab.sources.paper.model import PaperFigure, PaperTable, StoredPaper
 from paperlab.sources.paper.settings import quoted_settings
 from paperlab.sources.plan import Plan
 from paperlab.sources.script import Drawing, Mark, Panel, Picture
-from paperlab.sources.texts import PLAN, Texts
+from paperlab.sources.texts import Texts
 from paperlab.sources.values import numbers_in
 from paperlab.wording import listed
+from paperlab.workspace import PLAN
 
 MAX_CLAIMS = 10_000
 
 
-def with_paper(plan: Plan, edition: Edition, root: Path) -> Plan:
+def with_paper(plan: Plan, edition: StoredPaper, root: Path) -> Plan:
     """The paper's tables are the claims. If the user's plan states its own, they are checked instead."""
     paper, finder = edition.paper, Finder(edition)
     results = [table for table in paper.tables if holds_results(table)]
@@ -54,9 +55,9 @@ def with_paper(plan: Plan, edition: Edition, root: Path) -> Plan:
     )
 
 
-def with_offers(plan: Plan, texts: Texts) -> Plan:
+def with_hint_of_papers(plan: Plan, texts: Texts) -> Plan:
     """Where no paper was given, names those that the repository holds or links."""
-    found = [] if plan.file == PLAN or is_chosen(texts.root) else offered(texts)
+    found = [] if plan.file == PLAN or is_chosen(texts.root) else papers_found(texts)
     flags = " or ".join(f"`--paper {shlex.quote(paper)}`" for paper in found)
     return (
         replace(plan, notes=(*plan.notes, f"To compare with the paper's own tables, add {flags}."))
@@ -65,7 +66,7 @@ def with_offers(plan: Plan, texts: Texts) -> Plan:
     )
 
 
-def _in_table(edition: Edition, table: PaperTable) -> list[Claim]:
+def _in_table(edition: StoredPaper, table: PaperTable) -> list[Claim]:
     said = Document(blocks=[Text(text, 0) for text in said_of(edition.paper, table)])
     return with_checkpoint_notes(claims_of(edition, table), said)
 
@@ -74,7 +75,7 @@ def _named(table: PaperTable) -> str:
     return table.label + (f" (page {table.page})" if table.page else "")
 
 
-def _left_out(edition: Edition, tables: Sequence[PaperTable]) -> Iterator[str]:
+def _left_out(edition: StoredPaper, tables: Sequence[PaperTable]) -> Iterator[str]:
     kinds = {
         "Taken for settings or data, and not for results": [one for one in tables if one.rows],
         "Only a picture, so that numbers typed from it are unchecked": [
@@ -89,7 +90,9 @@ def _left_out(edition: Edition, tables: Sequence[PaperTable]) -> Iterator[str]:
             yield f"{what}: {listed(list(dict.fromkeys(map(_named, own))), 12)} of {edition.name}."
 
 
-def _checked(claim: Claim, edition: Edition, finder: Finder, printed: set[float] | None) -> tuple[Claim, str]:
+def _checked(
+    claim: Claim, edition: StoredPaper, finder: Finder, printed: set[float] | None
+) -> tuple[Claim, str]:
     """The claim with its page, and a note if the paper gives another number, or none of `printed` is it."""
     labels = [*claim.of, *([claim.metric] if finder.knows(claim.metric) else [])]
     cells = finder.named(labels) if claim.of and not claim.approximate else []
@@ -125,7 +128,7 @@ def _agrees(claim: Claim, number: float, rounding: float) -> bool:
     )
 
 
-def _numbers(edition: Edition) -> Iterator[float]:
+def _numbers(edition: StoredPaper) -> Iterator[float]:
     paper = edition.paper
     for page in paper.pages:
         yield from numbers_in(" | ".join(phrase.text for phrase in page.phrases))
@@ -134,7 +137,7 @@ def _numbers(edition: Edition) -> Iterator[float]:
     yield from numbers_in(" ".join(paragraph.text for paragraph in paper.paragraphs))
 
 
-def _in_figures(edition: Edition, stated: Sequence[Claim]) -> Iterator[Claim]:
+def _in_figures(edition: StoredPaper, stated: Sequence[Claim]) -> Iterator[Claim]:
     """Where each training curve starts, ends and settles, unless a table gives that metric."""
     for figure in edition.paper.figures:
         group = title_of(figure.label, figure.caption)
@@ -159,7 +162,7 @@ def _in_figures(edition: Edition, stated: Sequence[Claim]) -> Iterator[Claim]:
                     yield claim.model_copy(update=fields)
 
 
-def _figures(plan: Plan, edition: Edition, root: Path, claims: Sequence[Claim]) -> tuple[Figure, ...]:
+def _figures(plan: Plan, edition: StoredPaper, root: Path, claims: Sequence[Claim]) -> tuple[Figure, ...]:
     """The user's own reference image of a figure comes before our crop of it."""
 
     def drafted(figure: PaperFigure) -> Figure:

@@ -12,7 +12,7 @@ from paperlab.judging.assessment import Assessment
 from paperlab.judging.classes import OVERFLOW, Class, Verdict
 from paperlab.judging.length import shortfall
 from paperlab.judging.observed import code_of, watched
-from paperlab.measuring.follow import better_of
+from paperlab.measuring.measurer import better_of
 from paperlab.outputs.reader import losses
 from paperlab.runs.record import Runs
 from paperlab.runs.suite import Case

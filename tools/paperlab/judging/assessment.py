@@ -9,9 +9,9 @@ from paperlab.claims.schema import Cause, Claim, Claims, Entry, Experiment, Outp
 from paperlab.evidence import Evidence
 from paperlab.judging.classes import OVERFLOW, Class, Trial, Verdict, judge, try_out
 from paperlab.judging.observed import watched
-from paperlab.judging.relations import Ruling, rule
-from paperlab.measuring.follow import checkpoint_of
+from paperlab.judging.relations import RelationVerdict, judge_relation
 from paperlab.measuring.measurement import Measurement, Seed
+from paperlab.measuring.measurer import checkpoint_of
 from paperlab.runs.record import Record
 from paperlab.runs.spec import RunSpec
 from paperlab.wording import count
@@ -28,7 +28,7 @@ class Status(StrEnum):
 class Assessment:
     evidence: Evidence
     verdicts: tuple[Verdict, ...]
-    rulings: tuple[Ruling, ...]
+    rulings: tuple[RelationVerdict, ...]
     status: Status
     reasons: tuple[str, ...]  # why it is not Complete, each a clause
     by_model: frozenset[str]  # the claims and quantities that rest on a model's work
@@ -168,7 +168,7 @@ def _changes_code(evidence: Evidence, experiment: Experiment, records: Sequence[
     return bool(own_code(records) - own_code(evidence.runs.seeds))
 
 
-def _rulings(evidence: Evidence) -> tuple[Ruling, ...]:
+def _rulings(evidence: Evidence) -> tuple[RelationVerdict, ...]:
     measured = {
         name: values_of(measurement)
         for name, measurement in evidence.pairing.measurements.items()
@@ -176,12 +176,12 @@ def _rulings(evidence: Evidence) -> tuple[Ruling, ...]:
     }
     bars = {claim.name: claim.error or 0.0 for claim in evidence.claims.claims}
     return tuple(
-        rule(relation, measured, max((bars.get(term, 0.0) for term in relation.terms), default=0.0))
+        judge_relation(relation, measured, max((bars.get(term, 0.0) for term in relation.terms), default=0.0))
         for relation in evidence.claims.relations
     )
 
 
-def _faults(evidence: Evidence, verdicts: Sequence[Verdict], rulings: Sequence[Ruling]) -> list[str]:
+def _faults(evidence: Evidence, verdicts: Sequence[Verdict], rulings: Sequence[RelationVerdict]) -> list[str]:
     missed = [verdict for verdict in verdicts if verdict.grade is Class.INVESTIGATE]
     tallies = (
         (sum(case.outcome == "failed" for case in evidence.cases), "test", "failed"),

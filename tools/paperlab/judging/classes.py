@@ -94,7 +94,7 @@ class Verdict:
         return _relative(self.claim, self.difference)
 
 
-def settled(number: float) -> float:
+def rounded(number: float) -> float:
     """Without the last bits of floating point, which would put 55 against 50 just over 10%."""
     return float(f"{number:.10g}")
 
@@ -105,7 +105,7 @@ def worst(classes: Sequence[Class]) -> Class:
 
 def gap(claim: Claim, value: float) -> float:
     """Ours less the paper's. A value on the right side of a stated limit has no gap."""
-    difference = settled(settled(value) - claim.paper)
+    difference = rounded(rounded(value) - claim.paper)
     if claim.bound == "at_least":
         return min(difference, 0.0)
     if claim.bound == "at_most":
@@ -120,7 +120,7 @@ def within(distance: float, margin: float | None, value: float) -> bool:
 
 def _relative(claim: Claim, difference: float) -> float:
     """A share that only single precision parts from a class's limit is that limit."""
-    share = settled(difference / abs(claim.paper))
+    share = rounded(difference / abs(claim.paper))
     for limit in (MATCH_BELOW, ACCEPTABLE_UP_TO):
         if abs(abs(share) - limit) <= FLOAT32_NOISE:
             return math.copysign(limit, share)

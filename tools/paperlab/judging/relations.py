@@ -6,12 +6,12 @@ from itertools import pairwise
 from statistics import mean
 
 from paperlab.claims.schema import Relation
-from paperlab.judging.classes import ACCEPTABLE_UP_TO, MATCH_BELOW, settled
+from paperlab.judging.classes import ACCEPTABLE_UP_TO, MATCH_BELOW, rounded
 from paperlab.measuring.measurement import Seed
 
 
 @dataclass(frozen=True)
-class Ruling:
+class RelationVerdict:
     relation: Relation
     holds: bool | None
     reason: str = ""  # why it is unmeasured
@@ -22,18 +22,20 @@ class Ruling:
     seeds: int = 0
 
 
-def rule(relation: Relation, measured: Mapping[str, Mapping[Seed, float]], error_bar: float = 0.0) -> Ruling:
+def judge_relation(
+    relation: Relation, measured: Mapping[str, Mapping[Seed, float]], error_bar: float = 0.0
+) -> RelationVerdict:
     """`measured` has the quantities that every seed gave. Within `error_bar`, two values are the same."""
     if not relation.terms:
-        return Ruling(relation, None, "The statement could not be tied to measured numbers.")
+        return RelationVerdict(relation, None, "The statement could not be tied to measured numbers.")
     if absent := [term for term in relation.terms if term not in measured]:
-        return Ruling(relation, None, f"Not measured: {'; '.join(absent)}.")
+        return RelationVerdict(relation, None, f"Not measured: {'; '.join(absent)}.")
     terms = [measured[term] for term in relation.terms]
-    means = tuple(settled(mean(values.values())) for values in terms)
+    means = tuple(rounded(mean(values.values())) for values in terms)
     if relation.kind == "ratio" and means[1] == 0:
-        return Ruling(relation, None, f"{relation.terms[1]} is zero, so there is no ratio.", means)
-    by_seed = [[settled(values[seed]) for values in terms] for seed in terms[0]]
-    return Ruling(
+        return RelationVerdict(relation, None, f"{relation.terms[1]} is zero, so there is no ratio.", means)
+    by_seed = [[rounded(values[seed]) for values in terms] for seed in terms[0]]
+    return RelationVerdict(
         relation,
         holds=_holds(relation, means, error_bar),
         means=means,
@@ -47,7 +49,7 @@ def rule(relation: Relation, measured: Mapping[str, Mapping[Seed, float]], error
 def _observed(relation: Relation, values: Sequence[float]) -> float | None:
     if relation.kind == "order" or (relation.kind == "ratio" and values[1] == 0):
         return None
-    return settled(values[0] / values[1] if relation.kind == "ratio" else values[0] - values[1])
+    return rounded(values[0] / values[1] if relation.kind == "ratio" else values[0] - values[1])
 
 
 def _holds(relation: Relation, values: Sequence[float], error_bar: float) -> bool:
@@ -63,7 +65,7 @@ def _holds(relation: Relation, values: Sequence[float], error_bar: float) -> boo
         return observed >= stated
     if relation.bound == "at_most":
         return observed <= stated
-    return settled(abs(observed - stated)) <= (relation.tolerance or settled(ACCEPTABLE_UP_TO * abs(stated)))
+    return rounded(abs(observed - stated)) <= (relation.tolerance or rounded(ACCEPTABLE_UP_TO * abs(stated)))
 
 
 def _is_reversed(relation: Relation, values: Sequence[float]) -> bool:

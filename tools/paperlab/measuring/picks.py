@@ -38,14 +38,14 @@ def pick_point(reading: Reading, pick: Pick, better: Better | None, at: float | 
     return extreme(finite, key=lambda point: point.value, default=points[-1])
 
 
-def point_at_best(reading: Reading, chooser: Reading, better: Better | None) -> Point | None:
-    """The point of `reading` at the step where `chooser` is best, as early stopping takes it."""
-    best = pick_point(chooser, "best", better)
+def point_at_best(reading: Reading, validation: Reading, better: Better | None) -> Point | None:
+    """The point of `reading` at the step where `validation` is best, as early stopping takes it."""
+    best = pick_point(validation, "best", better)
     if best is None or reading.count > len(reading.points):
         return None
-    if best.step is not None and not (reading.restarts or chooser.restarts):
+    if best.step is not None and not (reading.restarts or validation.restarts):
         return pick_point(reading, "last", None, at=best.step)
-    return reading.points[chooser.points.index(best)] if reading.count == chooser.count else None
+    return reading.points[validation.points.index(best)] if reading.count == validation.count else None
 
 
 def mean_of_last(reading: Reading, count: int) -> Point | None:

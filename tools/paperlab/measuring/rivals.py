@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from paperlab.claims.schema import Output, Quantity
-from paperlab.measuring.addresses import covering
-from paperlab.measuring.follow import Measurer, metric_of
 from paperlab.measuring.measurement import Option, Seed
+from paperlab.measuring.measurer import Measurer, metric_of
+from paperlab.measuring.patterns import covering
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.file_kinds import chosen_stem
@@ -32,19 +32,19 @@ def window_for(reading: Reading) -> int:
 
 
 class Rivals:
-    def __init__(self, runs: Measurer) -> None:
-        self._runs = runs
+    def __init__(self, measurer: Measurer) -> None:
+        self._measurer = measurer
         self._by_numbers: dict[Seed, dict[frozenset[str], list[Reading]]] = {}
         self._groups: dict[tuple[Seed, frozenset[str]], dict[tuple[object, ...], list[Reading]]] = {}
 
     def of(self, quantity: Quantity, output: Output) -> tuple[Option, ...]:
         """Only the readings that give another number."""
-        own = self._runs.option(quantity, output)
+        own = self._measurer.option(quantity, output)
         if own.reading is None or own.ours is None or quantity.pick in ("first", "convergence"):
             return ()
         seed = self._seed_of(output)
         others = [
-            self._runs.option(quantity, output.model_copy(update=self._address(other, seed)))
+            self._measurer.option(quantity, output.model_copy(update=self._address(other, seed)))
             for other in self._siblings(own.reading, seed)
             if metric_of(other) == metric_of(own.reading)
             and {split_of(other), split_of(own.reading)} <= {"test", "validation", "held-out"}
@@ -56,7 +56,7 @@ class Rivals:
     def checkpoints(self, quantity: Quantity, output: Output, window: int | None = None) -> list[Option]:
         """The last value, the one at the best validation step, the best, and the mean of the last N."""
         seed = self._seed_of(output)
-        found = self._runs.find(output, seed) if self._runs.outputs else []
+        found = self._measurer.find(output, seed) if self._measurer.outputs else []
         if len(found) != 1 or found[0].count == 1:
             return []
         ways: list[dict[str, Any]] = [
@@ -65,26 +65,30 @@ class Rivals:
             {"pick": "best"},
             {"last": window or window_for(found[0])},
         ]
-        options = [self._runs.option(quantity, output.model_copy(update={**PLAIN, **way})) for way in ways]
+        options = [
+            self._measurer.option(quantity, output.model_copy(update={**PLAIN, **way})) for way in ways
+        ]
         return [option for option in options if option.ours is not None]
 
     def _by_validation(self, reading: Reading, seed: Seed) -> list[dict[str, Any]]:
         if split_of(reading) in ("validation", "train"):
             return []
-        choosers = [
+        validations = [
             other
             for other in self._siblings(reading, seed)
             if other.count > 1
             and split_of(other) in ("validation", *["held-out"] * (split_of(reading) == "test"))
             and (known.better_of(metric_of(other)) or metric_of(other) == metric_of(reading))
         ]
-        choosers.sort(key=lambda other: (metric_of(other) != metric_of(reading), metric_of(other) != "loss"))
+        validations.sort(
+            key=lambda other: (metric_of(other) != metric_of(reading), metric_of(other) != "loss")
+        )
         return [
             {
                 "by": covering({seed: one.key}),
                 "by_file": covering({seed: one.file}) * (one.file != reading.file),
             }
-            for one in choosers[:2]
+            for one in validations[:2]
         ]
 
     def _siblings(self, reading: Reading, seed: Seed) -> list[Reading]:
@@ -92,7 +96,7 @@ class Rivals:
         # Parsing a name is slow, so those with other numbers in them (a line for each image) are left alone.
         if seed not in self._by_numbers:
             self._by_numbers[seed] = defaultdict(list)
-            for one in self._runs.outputs[seed].readings:
+            for one in self._measurer.outputs[seed].readings:
                 self._by_numbers[seed][_numbers_in(one)].append(one)
         numbers = _numbers_in(reading)
         if (seed, numbers) not in self._groups:
@@ -105,8 +109,8 @@ class Rivals:
 
     def _seed_of(self, output: Output) -> Seed:
         return next(
-            (seed for seed in self._runs.outputs if self._runs.find(output, seed)),
-            next(iter(self._runs.outputs), None),
+            (seed for seed in self._measurer.outputs if self._measurer.find(output, seed)),
+            next(iter(self._measurer.outputs), None),
         )
 
     @staticmethod

@@ -1,1 +1,1 @@
-"""Which metric, split and unit a name stands for. Stored pairings rest on it, so it takes no more cases."""
+"""Which metric, split and unit a name stands for. A change here can break the keys of stored pairings."""

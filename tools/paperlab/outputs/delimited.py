@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 
 from paperlab.names.units import unit_named
-from paperlab.outputs.records import HEAD_ROWS, MAX_MATRIX, add_record, naming_fields, number_in
+from paperlab.outputs.rows import HEAD_ROWS, MAX_MATRIX, add_record, naming_fields, number_in
 from paperlab.outputs.series import Collector
 
 _FIRST_COLUMN = "(column 1)"  # of a file with no header

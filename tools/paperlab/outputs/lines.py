@@ -12,7 +12,7 @@ from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.names.units import tidy, unit_named
 from paperlab.outputs.reading import IN_BRACKETS
-from paperlab.outputs.records import MAX_LABEL, axis_named, is_bookkeeping, label_of, setting_named
+from paperlab.outputs.rows import MAX_LABEL, axis_named, is_bookkeeping, label_of, setting_named
 from paperlab.outputs.unnamed import WITHIN_WORDS, Unnamed, has_decimal_comma, unnamed_in
 
 _UNSPACED = "\u0e00-\u0e7f\u2e80-\ud7af"  # scripts that put no space between a word and a number

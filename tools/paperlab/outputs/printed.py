@@ -14,8 +14,8 @@ from paperlab.outputs.dialects import in_plain_words
 from paperlab.outputs.lines import NUMBERS, Layout, layout_of
 from paperlab.outputs.per_item_lines import SKIPPED, Layouts
 from paperlab.outputs.reading import Point, Statement
-from paperlab.outputs.records import MAX_LABEL, add_record, number_in, opens_with_a_guess
-from paperlab.outputs.series import Collector, Labels, Remark
+from paperlab.outputs.rows import MAX_LABEL, add_record, number_in, opens_with_a_guess
+from paperlab.outputs.series import Collector, Labels, LineDetails
 from paperlab.outputs.statements import MAX_KINDS, Lines, in_document
 from paperlab.outputs.structured import add_document, add_row
 from paperlab.outputs.unnamed import WITHIN_WORDS, within_words
@@ -205,7 +205,7 @@ class LogReader:
             elif value.has_twin and layout.step is not None:
                 caveat = "A second number stands beside it in brackets, as a running average does."
             rest = _filled(value.rest, numbers[value.index + 1 :]) if value.rest else ""
-            into.remark_on(labels, _remark(value.per, caveat, horizon, rest))
+            into.add_details(labels, _remark(value.per, caveat, horizon, rest))
 
     def _read_text(self, line: str, number: int) -> None:
         if not any(map(str.isalpha, line)):  # a rule or a blank line
@@ -297,7 +297,7 @@ class LogReader:
         add_row(self._collector, row, prefix, self._context, line, self._settings)
 
 
-_remark = lru_cache(maxsize=256)(Remark)
+_remark = lru_cache(maxsize=256)(LineDetails)
 
 
 def _labels(layout: Layout, numbers: list[str]) -> Labels:

@@ -20,21 +20,21 @@ from paperlab.outputs.file_kinds import (
     is_large_binary,
 )
 from paperlab.outputs.formats import format_of
-from paperlab.outputs.per_item_lines import MAX_CROWD
+from paperlab.outputs.per_item_lines import MAX_SIMILAR_LINES
 from paperlab.outputs.printed import LogReader
 from paperlab.outputs.reading import (
     REPEATS,
     STDOUT,
     TRACKERS,
+    CommandResult,
     Outputs,
     Point,
-    Produced,
     Reading,
     RunBehaviour,
     Statement,
 )
-from paperlab.outputs.records import HEAD_ROWS, naming_fields
 from paperlab.outputs.repeats import with_sweeps_marked
+from paperlab.outputs.rows import HEAD_ROWS, naming_fields
 from paperlab.outputs.series import MAX_SERIES, Collector, Labels
 from paperlab.outputs.statements import in_document
 from paperlab.outputs.structured import add_document, settings_in
@@ -52,31 +52,31 @@ _SETTINGS_FILE = re.compile(r"(?i)(config|args|hparams|params|opts|options|setti
 
 
 @dataclass
-class _LogContext:
-    """What one command's files hold beside their numbers."""
+class _BesideNumbers:
+    """What one command's log and files hold beside their numbers."""
 
     notes: list[str]
     parts: dict[float, float] = field(default_factory=dict)
-    said: list[Statement] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
 
 
-def read_outputs(produced: Sequence[Produced]) -> Outputs:
+def read_outputs(produced: Sequence[CommandResult]) -> Outputs:
     """The named numbers of one seed's commands. A file that cannot be read becomes a note."""
     readings: list[Reading] = []
     images: dict[str, None] = {}
     too_large: dict[str, None] = {}
     notes: list[str] = []
     earlier: dict[str, tuple[Path, list[Reading]]] = {}
-    conduct = {}
+    behaviour = {}
     for command, step in enumerate(produced, 1):
         if step.failure:
             continue
-        heard = _LogContext(notes)
+        beside = _BesideNumbers(notes)
         if step.log:
-            readings += _read_file(STDOUT, step.log, command, step.command, 0, heard)
+            readings += _read_file(STDOUT, step.log, command, step.command, 0, beside)
         if step.events:
             readings += _tracked(step.events, command)
-        configured = _configurations(step.files, heard.said)
+        configured = _configurations(step.files, beside.statements)
         for name, path in sorted(step.files.items()):
             if name.lower().endswith(IMAGES):
                 images[name] = None
@@ -84,14 +84,14 @@ def read_outputs(produced: Sequence[Produced]) -> Outputs:
                 too_large[name] = None
             elif _is_output(name):
                 old_path, old = earlier.get(name, (None, []))
-                found = _read_file(name, path, command, step.command, _lines_kept(old_path, path), heard)
+                found = _read_file(name, path, command, step.command, _lines_kept(old_path, path), beside)
                 fresh = _new_readings(found, old) if name.endswith(DOCUMENTS) else found
                 settings = configured.get(PurePosixPath(name).parent, ())
                 readings += (
                     [replace(one, context=(*one.context, *settings)) for one in fresh] if settings else fresh
                 )
                 earlier[name] = (path, found)
-        conduct[command] = _conduct(step, heard)
+        behaviour[command] = _behaviour(step, beside)
     if too_large:
         notes.append(
             f"Binary files over {LARGE_FILE >> 20} MiB were not read: {listed(list(too_large), 3)}. "
@@ -99,26 +99,26 @@ def read_outputs(produced: Sequence[Produced]) -> Outputs:
         )
     failures = {command: step.failure for command, step in enumerate(produced, 1) if step.failure}
     commands = tuple(step.command for step in produced)
-    return Outputs(commands, tuple(readings), tuple(images), tuple(notes), failures, conduct)
+    return Outputs(commands, tuple(readings), tuple(images), tuple(notes), failures, behaviour)
 
 
-def conduct_of(step: Produced) -> RunBehaviour:
-    """For a command whose files are data, and no results."""
-    heard = _LogContext([])
+def behaviour_of(step: CommandResult) -> RunBehaviour:
+    """For a preparing command, whose files hold data and are not read for numbers."""
+    beside = _BesideNumbers([])
     if step.log:
-        _read_file(STDOUT, step.log, 1, step.command, 0, heard)
-    return _conduct(step, heard)
+        _read_file(STDOUT, step.log, 1, step.command, 0, beside)
+    return _behaviour(step, beside)
 
 
-def _conduct(step: Produced, heard: _LogContext) -> RunBehaviour:
+def _behaviour(step: CommandResult, beside: _BesideNumbers) -> RunBehaviour:
     seen = Summary()
     if step.events:
         with suppress(InputError):  # `verify` tells of a damaged record
             seen = load_summary(step.events)
     written = frozenset((*seen.files_written, *step.files))
-    said = (*heard.said, *in_document({"args": seen.arguments}, ""))
+    statements = (*beside.statements, *in_document({"args": seen.arguments}, ""))
     return RunBehaviour(
-        frozenset(seen.files_read), written, seen.files_probed, tuple(seen.caught), heard.parts, said
+        frozenset(seen.files_read), written, seen.files_probed, tuple(seen.caught), beside.parts, statements
     )
 
 
@@ -148,7 +148,7 @@ def _tracked(summary: Path, command: int) -> Iterator[Reading]:
         yield from collector.readings(tracker, command)
 
 
-def _configurations(files: Mapping[str, Path], said: list[Statement]) -> dict[PurePosixPath, Labels]:
+def _configurations(files: Mapping[str, Path], statements: list[Statement]) -> dict[PurePosixPath, Labels]:
     """By folder, the settings in which a command's runs differ, where each run saved its own."""
     found = {}
     for name, path in files.items():
@@ -158,7 +158,7 @@ def _configurations(files: Mapping[str, Path], said: list[Statement]) -> dict[Pu
                 text = read_text(path, MAX_SETTINGS_BYTES)
                 document = json.loads(text) if name.endswith(".json") else _parse_yaml(text)
                 found[place.parent] = settings_in(document)
-                said += in_document({"config": document}, name)
+                statements += in_document({"config": document}, name)
     shared = set.intersection(*map(set, found.values())) if found else set()
     return {folder: tuple(one for one in labels if one not in shared) for folder, labels in found.items()}
 
@@ -170,30 +170,33 @@ def _is_output(name: str) -> bool:
     return holds_numbers(name)
 
 
-def _read_file(name: str, path: Path, command: int, run: str, skip: int, heard: _LogContext) -> list[Reading]:
-    notes = heard.notes
+def _read_file(
+    name: str, path: Path, command: int, run: str, skip: int, beside: _BesideNumbers
+) -> list[Reading]:
+    notes = beside.notes
     suffix = PurePosixPath(name).suffix.lower()
-    special = format_of(name)
-    collector = Collector(special.separator if special else "." if suffix in DOCUMENTS else " / ")
+    format_ = format_of(name)
+    collector = Collector(format_.separator if format_ else "." if suffix in DOCUMENTS else " / ")
     try:
         if path.is_symlink() or not path.is_file():
             raise ValueError("it is not a plain file")
-        if special:
-            special.read(collector, path, name)
+        if format_:
+            format_.read(collector, path, name)
         elif suffix in DELIMITED:
             add_delimited(collector, _lines(path, newline=None), skip)
             comments = takewhile(lambda line: line.startswith("#"), _lines(path, newline=None))
-            heard.said += [
+            beside.statements += [
                 Statement(name, None, line.strip("# \n")[:300]) for line in islice(comments, HEAD_ROWS)
             ]
-        elif suffix not in DOCUMENTS or not _add_whole(collector, path, name, heard):
+        elif suffix not in DOCUMENTS or not _add_whole(collector, path, name, beside):
             log = LogReader(collector, naming_fields(_first_objects(path)), run)
             log.read(_lines(path, newline="\n"), skip)
-            heard.parts.update(log.parts if name == STDOUT else {})
-            heard.said += log.statements(name)
+            beside.parts.update(log.parts if name == STDOUT else {})
+            beside.statements += log.statements(name)
             if log.layouts.overflowed:
                 notes.append(
-                    f"{name} has over {MAX_CROWD:,} lines that differ in one name; the rest were not read."
+                    f"{name} has over {MAX_SIMILAR_LINES:,} lines that differ in one name; "
+                    "the rest were not read."
                 )
     except (OSError, ValueError, OverflowError, csv.Error, InputError, RecursionError) as error:
         cause = (
@@ -210,7 +213,7 @@ def _read_file(name: str, path: Path, command: int, run: str, skip: int, heard: 
     return with_sweeps_marked(collector.readings(name, command))
 
 
-def _add_whole(collector: Collector, path: Path, name: str, heard: _LogContext) -> bool:
+def _add_whole(collector: Collector, path: Path, name: str, beside: _BesideNumbers) -> bool:
     """Reads a JSON or YAML document. False if it turns out to hold one object on each line."""
     suffix = PurePosixPath(name).suffix.lower()
     if (size := path.stat().st_size) > MAX_DOCUMENT_BYTES:
@@ -228,7 +231,7 @@ def _add_whole(collector: Collector, path: Path, name: str, heard: _LogContext) 
             return False
         raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     add_document(collector, document)
-    heard.said += in_document(document, name)
+    beside.statements += in_document(document, name)
     return True
 
 

@@ -12,7 +12,7 @@ IN_BRACKETS = " in brackets"  # ends the name of the second number in `acc 71.9 
 
 
 @dataclass(frozen=True)
-class Produced:
+class CommandResult:
     """What one command left behind."""
 
     command: str  # as the claims file gives it
@@ -75,7 +75,7 @@ class RunBehaviour:
     probed: Mapping[str, bool] = field(default_factory=dict)  # what it looked for, and whether it was there
     caught: tuple[str, ...] = ()  # errors that it spoke of and went on from
     parts: Mapping[float, float] = field(default_factory=dict)  # "50 of 10000": each whole's largest part
-    said: tuple[Statement, ...] = ()
+    statements: tuple[Statement, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,4 +87,4 @@ class Outputs:
     images: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # files that could not be read, and limits that were reached
     failures: Mapping[int, str] = field(default_factory=dict)  # by command, counted from 1
-    conduct: Mapping[int, RunBehaviour] = field(default_factory=dict)  # likewise
+    behaviour: Mapping[int, RunBehaviour] = field(default_factory=dict)  # likewise

@@ -9,7 +9,7 @@ from typing import Any
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.reading import Reading
-from paperlab.outputs.records import axis_named, number_in, setting_named
+from paperlab.outputs.rows import axis_named, number_in, setting_named
 
 SHORT = 10  # a longer list is a curve unless the document says otherwise
 
@@ -50,7 +50,7 @@ def are_repeats(labels: Sequence[str], items: Sequence[Any], lengths: Lengths) -
         return False
     if len(items) in lengths:
         return lengths[len(items)]
-    return len(items) <= SHORT and not _has_a_course(labels, items)
+    return len(items) <= SHORT and not _looks_like_a_curve(labels, items)
 
 
 def with_sweeps_marked(readings: list[Reading]) -> list[Reading]:
@@ -73,8 +73,8 @@ def _is_swept(reading: Reading) -> bool:
     return not is_a_counter and all(value == float(f"{value:.1g}") for value in values)
 
 
-def _has_a_course(labels: Sequence[str], items: Sequence[Any]) -> bool:
-    """A curve starts from its worst score or runs one way throughout, and folds come in no order."""
+def _looks_like_a_curve(labels: Sequence[str], items: Sequence[Any]) -> bool:
+    """True if its first score is its worst, or it only rises or only falls. Scores of folds do neither."""
     values = [number[0] for number in map(number_in, items) if number]
     metric = next((name.metric for name in map(parse_name, reversed(labels)) if name.metric), "")
     better = known.better_of(metric)

@@ -18,7 +18,7 @@ MAX_TAIL = 1000  # last values that outlive thinning, for a mean over them
 Labels = tuple[str, ...]
 
 
-class Remark(NamedTuple):
+class LineDetails(NamedTuple):
     """What the line of a series' latest value says of it."""
 
     per: str = ""
@@ -27,7 +27,7 @@ class Remark(NamedTuple):
     rest: str = ""
 
 
-_NO_REMARK = Remark()
+_NO_DETAILS = LineDetails()
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ class _Series:
     blanks: int = 0  # rows since its last value that left it empty
     longest_blank: int = 0  # of the earlier such stretches
     last_blank: Point | None = None
-    remark: Remark = _NO_REMARK
+    details: LineDetails = _NO_DETAILS
 
     @property
     def has_stopped(self) -> bool:
@@ -57,13 +57,13 @@ class _Series:
 
     def caveat(self) -> str:
         steps = sorted({point.step for _, point in self.kept if point.step is not None})
-        step, horizon = self.last.step, self.remark.horizon
+        step, horizon = self.last.step, self.details.horizon
         if horizon and step is not None and len(steps) > 1:
             # It may count from 0, and print only every so often.
             stride = max(later - earlier for earlier, later in pairwise(steps))
             if step + stride < horizon:
                 return f"Its series ends at {self.axis or 'step'} {step:g} of {horizon:g}."
-        return self.remark.caveat
+        return self.details.caveat
 
     def thin(self) -> int:
         before = len(self.kept)
@@ -114,7 +114,7 @@ class Collector:
     def add(self, labels: Labels, point: Point, unit: str = "", axis: str = "", context: Labels = ()) -> None:
         series = self._open.get(labels)
         if series is not None and context is not series.context:
-            series = self._going_on(series, point, context)
+            series = self._continued(series, point, context)
         if series is None:
             if len(self._all) >= MAX_SERIES:
                 self.overflowed = True
@@ -128,9 +128,9 @@ class Collector:
             series.longest_blank, series.blanks = max(series.longest_blank, series.blanks), 0
         self._append(series, point)
 
-    def remark_on(self, labels: Labels, remark: Remark) -> None:
+    def add_details(self, labels: Labels, details: LineDetails) -> None:
         if series := self._open.get(labels):
-            series.remark = remark
+            series.details = details
 
     def _append(self, series: _Series, point: Point) -> None:
         place = series.count
@@ -148,7 +148,7 @@ class Collector:
         if place % series.stride == 0:
             self._keep(series, place, point)
 
-    def _going_on(self, latest: _Series, point: Point, context: Labels) -> _Series | None:
+    def _continued(self, latest: _Series, point: Point, context: Labels) -> _Series | None:
         """Headings may take turns, as data sets do at each validation. A series goes on while steps rise."""
         own = self._under.get((latest.labels, frozenset(context)), latest)
         last = own.last.step
@@ -198,9 +198,9 @@ class Collector:
                         restarts=series.restarts,
                         named=self.named,
                         tail=tuple(series.tail or ()),
-                        per=series.remark.per,
+                        per=series.details.per,
                         caveat=series.caveat(),
-                        rest=series.remark.rest,
+                        rest=series.details.rest,
                     )
                 )
         return readings

@@ -7,7 +7,8 @@ from typing import Any
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.frames import rows_of
 from paperlab.outputs.reading import REPEATS, Point
-from paperlab.outputs.records import (
+from paperlab.outputs.repeats import Lengths, are_repeats, lengths_stated
+from paperlab.outputs.rows import (
     HEAD_ROWS,
     MAX_MATRIX,
     add_record,
@@ -20,7 +21,6 @@ from paperlab.outputs.records import (
     setting_named,
     unit_in,
 )
-from paperlab.outputs.repeats import Lengths, are_repeats, lengths_stated
 from paperlab.outputs.series import Collector, Labels
 
 MAX_DEPTH = 32

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from paperlab.outputs.records import MAX_LABEL
+from paperlab.outputs.rows import MAX_LABEL
 
 # What may be a measurement although it touches a word: `3.2GFLOPs`, `acc0.91`, `12GiB`, but not `resnet18`.
 WITHIN_WORDS = re.compile(

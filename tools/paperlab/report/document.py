@@ -14,7 +14,7 @@ from paperlab.judging.classes import Class, Trial, Verdict
 from paperlab.judging.findings import diff_of, findings, one_of_each_kind
 from paperlab.judging.length import shortfall, unit_of
 from paperlab.judging.observed import watched
-from paperlab.report import conclusion, excerpts, markdown, numbers, provenance, readings, remarks, steps
+from paperlab.report import conclusion, excerpts, markdown, next_steps, numbers, provenance, readings, remarks
 from paperlab.report.cautions import cautions, declared
 from paperlab.report.comparisons import Gallery, Group, Picture, arrange
 from paperlab.report.curves import judged_curves, loss_curves
@@ -46,7 +46,7 @@ _FOR_EVERY_SECTION = {
     "provenance": provenance,
     "readings": readings,
     "remarks": remarks,
-    "steps": steps,
+    "steps": next_steps,
     "tests_passed": tests_passed,
     "Class": Class,
     "CLAIMS": CLAIMS,

@@ -8,7 +8,7 @@ from paperlab.evidence import Evidence
 from paperlab.judging.classes import Class, Verdict
 from paperlab.sources.paper import library
 from paperlab.sources.paper.anchors import Anchor, Finder
-from paperlab.sources.paper.model import Box, Edition, PaperFigure, PaperTable, around
+from paperlab.sources.paper.model import Box, PaperFigure, PaperTable, StoredPaper, around
 from runbox.job import Job
 
 MAX_PAGES = 30
@@ -49,7 +49,7 @@ def figure_at(evidence: Evidence, reference: str) -> PaperFigure | None:
     )
 
 
-def marked_table(edition: Edition, verdicts: Sequence[Verdict]) -> tuple[bytes, str] | None:
+def marked_table(edition: StoredPaper, verdicts: Sequence[Verdict]) -> tuple[bytes, str] | None:
     """A PNG and its caption, for the claims of one table."""
     finder = Finder(edition)
     found = [
@@ -78,7 +78,7 @@ def marked_table(edition: Edition, verdicts: Sequence[Verdict]) -> tuple[bytes, 
 
 
 def _tables(
-    edition: Edition, anchors: Sequence[Anchor], verdicts: Sequence[Verdict], page: int | None
+    edition: StoredPaper, anchors: Sequence[Anchor], verdicts: Sequence[Verdict], page: int | None
 ) -> list[PaperTable]:
     anchored = [anchor.table for anchor in anchors if anchor.table and anchor.page == page]
     is_unchecked = any(verdict.claim.unchecked for verdict in verdicts)

@@ -8,8 +8,8 @@ from paperlab.claims.schema import Claim, Quantity
 from paperlab.judging.assessment import Assessment, values_of
 from paperlab.judging.classes import OVERFLOW
 from paperlab.judging.spread import confidence_interval
-from paperlab.measuring.follow import checkpoint_of
 from paperlab.measuring.measurement import Measurement
+from paperlab.measuring.measurer import checkpoint_of
 from paperlab.outputs.reading import STDOUT, TRACKERS
 from paperlab.report import markdown, numbers
 from paperlab.report.markdown import Markdown

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from paperlab.claims.schema import Cause
 from paperlab.judging.assessment import Assessment, causes_by_claim
 from paperlab.judging.classes import Class, Verdict
-from paperlab.judging.relations import Ruling
+from paperlab.judging.relations import RelationVerdict
 from paperlab.judging.spread import spread
 from paperlab.report import numbers, readings
 from paperlab.wording import sentence
@@ -96,7 +96,7 @@ def _explanation(verdict: Verdict, causes: Sequence[Cause]) -> str:
     return " ".join(parts)
 
 
-def on_ruling(ruling: Ruling) -> str:
+def on_ruling(ruling: RelationVerdict) -> str:
     if ruling.holds is None:
         return ruling.reason
     means = [numbers.number(mean) for mean in ruling.means]

@@ -14,9 +14,9 @@ from paperlab.runs import cautions, collect, crashes, failure, fingerprints, inv
 from paperlab.runs.collect import Changes
 from paperlab.runs.git import Checkout
 from paperlab.runs.inventory import DATA_FOLDERS, MAX_CHECKPOINT, Inventory, Item
-from paperlab.runs.launch import Workplace
+from paperlab.runs.launch import WorkFolder
 from paperlab.runs.patches import Applied
-from paperlab.runs.record import RECORD, Record, Setting, Step, events_name
+from paperlab.runs.record import RECORD, Platform, Record, Step, events_name
 from paperlab.runs.spec import RunSpec
 from paperlab.runs.suite import pytest_environment
 from paperlab.runs.view import Layout
@@ -32,7 +32,7 @@ from runwatch import Summary
 
 
 @dataclass(frozen=True)
-class Conditions:
+class JobSetup:
     """What all commands of a job have in common."""
 
     root: Path
@@ -52,44 +52,44 @@ class Attempt:
     key: str
     spec: RunSpec  # of this command alone
     layout: Layout
-    work: Workplace
-    given: Conditions
+    work: WorkFolder
+    setup: JobSetup
     follows_a_crash: bool
     admitted: tuple[str, ...] = ()  # the files that a first attempt could not do without
 
     def task(self) -> Task:
-        checkout = self.given.checkout
+        checkout = self.setup.checkout
         readable = (*self.layout.readable, *(checkout.readable if checkout else ()))
-        env = {**self.given.variables, **(pytest_environment() if self.spec.kind == "tests" else {})}
-        spec = self.work.spec(self.spec.lines()[0], self.given.environment, readable, env)
+        env = {**self.setup.variables, **(pytest_environment() if self.spec.kind == "tests" else {})}
+        spec = self.work.spec(self.spec.lines()[0], self.setup.environment, readable, env)
         if runwatch.switched_on():
             seed = self.spec.seed if self.spec.overrides_seeds else None
             spec = runwatch.observed(
                 spec, self.work.events, self.work.view, seed, every_call=self.spec.kind == "tests"
             )
         name = f"{self.name}-again" if self.admitted else self.name
-        return Task(name, (replace(spec, cache=state(self.given.root, "cache")),), prepare=self._lay_out)
+        return Task(name, (replace(spec, cache=state(self.setup.root, "cache")),), prepare=self._lay_out)
 
     def _lay_out(self) -> None:
         remove_tree(self.work.folder)
         self.layout.build(self.work.view)
-        self.work.furnish(self.given.environment)
-        if self.given.checkout:
-            self.given.checkout.lay_out(self.work.view)
+        self.work.furnish(self.setup.environment)
+        if self.setup.checkout:
+            self.setup.checkout.lay_out(self.work.view)
 
     def conclude(self, finished: Finished) -> "Record | Attempt":
         """Its record, which then lies in `work.record` with all that belongs to it, or a second attempt."""
         watched = runwatch.read(self.work.events, [self.work.log])
         if self.spec.kind == "tests":
-            fault = failure.of_tests(finished, self.work, self.given.files)
+            fault = failure.of_tests(finished, self.work, self.setup.files)
         else:
-            fault = failure.of_command(finished, self.work, self.given.files, watched)
+            fault = failure.of_command(finished, self.work, self.setup.files, watched)
         may_retry = fault and not self.admitted and not finished.lost and not finished.outcomes[0].stopped
         return (self._again() if may_retry else None) or self._record(finished, fault, watched)
 
     def _again(self) -> "Attempt | None":
         """None unless it crashed for want of a file that we held back or linked read-only."""
-        root, files = self.given.root, self.given.files
+        root, files = self.setup.root, self.setup.files
         error = crashes.last_words(self.work.log, self.work.view, files.items).error
         if re.search(crashes.REFUSED, error):
             names = [n for n, item in files.items.items() if item.how == "link" and item.source.is_file()]
@@ -111,18 +111,18 @@ class Attempt:
         return replace(self, admitted=tuple(layer.items))
 
     def _record(self, finished: Finished, fault: str, watched: Summary) -> Record:
-        given, folder = self.given, self.work.record
+        setup, folder = self.setup, self.work.record
         folder.mkdir(parents=True, exist_ok=True)
-        own = {*given.files.items, *self.admitted}
+        own = {*setup.files.items, *self.admitted}
         # A network disk may answer from its cache, which leaves no time of access.
-        accessed = self.work.files_read(own) if given.place == "local" else None
+        accessed = self.work.files_read(own) if setup.place == "local" else None
         read = own.intersection([*(accessed or ()), *watched.files_read, *self.admitted])
         changes = collect.changes_in(self.work.view, self.layout)
         marks, notes = self._keep_files(changes, fault)
-        sources = reuse.sources(self.spec, given.files, {*read, *changes.written}, accessed is not None)
-        let_in = [name for name in self.admitted if name not in given.files.items]
+        sources = reuse.sources(self.spec, setup.files, {*read, *changes.written}, accessed is not None)
+        let_in = [name for name in self.admitted if name not in setup.files.items]
         line, old = self.spec.lines()[0], self._as_the_user_left(read)
-        did = cautions.FileUse(line, given.files, sources, old, changes.written, let_in, watched)
+        use = cautions.FileUse(line, setup.files, sources, old, changes.written, let_in, watched)
         opened = [Path(name) for name in watched.files_read if name.startswith("/")]
         made = Record(
             name=self.name,
@@ -133,25 +133,25 @@ class Attempt:
             sources=sources,
             setting=self._setting(finished),
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            notes=(*notes, *self._kept_out(), *cautions.notes_on_data(did), *watched.notes),
+            notes=(*notes, *self._kept_out(), *cautions.notes_on_data(use), *watched.notes),
             cautions=(
-                *cautions.of_earlier_results(did),
+                *cautions.of_earlier_results(use),
                 *(
-                    cautions.of_device(did, finished.device)
+                    cautions.of_device(use, finished.device)
                     if self.spec.kind not in ("prepare", "tests")
                     else ()
                 ),
                 *cautions.of_variables(
-                    given.root, did, {*finished.task.specs[0].env, *inherited(given.options.network)}
+                    setup.root, use, {*finished.task.specs[0].env, *inherited(setup.options.network)}
                 ),
             ),
-            patches=tuple(patch for patch in given.patches if patch.file in sources),
+            patches=tuple(patch for patch in setup.patches if patch.file in sources),
             seeds_overridden=self.spec.overrides_seeds,
-            outside={name: fingerprints.of_path(given.root / name) for name in let_in}
-            | reuse.outside(given.root, given.options.read, opened, line),
-            prepared=given.prepared,
+            outside={name: fingerprints.of_path(setup.root / name) for name in let_in}
+            | reuse.outside(setup.root, setup.options.read, opened, line),
+            prepared=setup.prepared,
             key=self.key,
-            unread=tuple(name for name in given.files.items if name not in sources),
+            unread=tuple(name for name in setup.files.items if name not in sources),
             removed=tuple(changes.removed),
             left=reuse.left_digest(folder),
         )
@@ -163,7 +163,7 @@ class Attempt:
         if not fault:
             self._keep_downloads(changes)
         outputs = [] if self.spec.kind == "prepare" else changes.written
-        kept = collect.keep_outputs(view, outputs, folder, self.given.files.items)
+        kept = collect.keep_outputs(view, outputs, folder, self.setup.files.items)
         if not fault:
             collect.keep_the_rest(view, changes, folder)
         return kept
@@ -186,29 +186,29 @@ class Attempt:
 
     def _as_the_user_left(self, names: set[str]) -> list[str]:
         """Without the files that an earlier command made anew, and the empty ones."""
-        items, root = self.given.files.items, self.given.root
+        items, root = self.setup.files.items, self.setup.root
         own = (name for name in names if name in self.admitted or self.layout.items.get(name) == items[name])
         return [name for name in own if os.path.lexists(root / name) and (root / name).lstat().st_size]
 
     def _kept_out(self) -> list[str]:
-        names = [name for name in self.given.files.earlier_results if name not in self.admitted]
+        names = [name for name in self.setup.files.earlier_results if name not in self.admitted]
         is_told = names and self.spec.kind == "seed" and all(map(str.isprintable, names))
         return [f"The runs did not see these earlier results: {listed(names)}."] if is_told else []
 
     def _keep_downloads(self, changes: Changes) -> None:
         """New data that a run with the network fetched are there for later runs."""
-        if not self.given.options.network or self.spec.kind == "prepare":
+        if not self.setup.options.network or self.spec.kind == "prepare":
             return
         for name in list(changes.written):
             path = PurePosixPath(name)
             is_result = inventory.is_earlier_result(PurePosixPath(path.name))
             if path.parts[0] in DATA_FOLDERS and not is_result and name not in self.layout.items:
-                collect.move(self.work.view / name, state(self.given.root, "downloads") / name)
+                collect.move(self.work.view / name, state(self.setup.root, "downloads") / name)
                 changes.written.remove(name)
 
-    def _setting(self, finished: Finished) -> Setting:
-        environment, place = self.given.environment, self.given.place
-        return Setting(
+    def _setting(self, finished: Finished) -> Platform:
+        environment, place = self.setup.environment, self.setup.place
+        return Platform(
             python=environment.python_version,
             packages=dict(environment.packages),
             device=finished.device,

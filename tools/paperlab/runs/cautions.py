@@ -47,12 +47,12 @@ class FileUse:
         return found | {name for name in self.read if PurePosixPath(name).name in forgiving}
 
 
-def of_earlier_results(did: FileUse) -> Iterator[Caution]:
-    telling = {*did.let_in, *did.written}
-    optional = did.optional()
+def of_earlier_results(use: FileUse) -> Iterator[Caution]:
+    telling = {*use.let_in, *use.written}
+    optional = use.optional()
     names = sorted(
         name
-        for name in did.read
+        for name in use.read
         if not name.endswith((*CODE, *SETTINGS))
         and (name in telling or (not is_data(name) and (name in optional or name.endswith(_SAVED_STATE))))
     )
@@ -64,19 +64,19 @@ def of_earlier_results(did: FileUse) -> Iterator[Caution]:
         )
 
 
-def notes_on_data(did: FileUse) -> Iterator[str]:
+def notes_on_data(use: FileUse) -> Iterator[str]:
     """Most such files are downloads, but one may be derived from data that have changed since."""
-    if names := sorted(name for name in did.optional() if name in did.files.items and is_data(name)):
+    if names := sorted(name for name in use.optional() if name in use.files.items and is_data(name)):
         yield f"The code found {listed(names)} in the workspace, and so may have skipped making that anew."
 
 
-def of_variables(root: Path, did: FileUse, given: Collection[str]) -> Iterator[Caution]:
+def of_variables(root: Path, use: FileUse, given: Collection[str]) -> Iterator[Caution]:
     """`given` names the variables that the command got. No value is ever stored."""
     shell, code = (
-        "\n".join([did.line, *did.texts(".sh", ".yaml", ".yml")]),
-        "\n".join(did.texts(".py", ".ipynb")),
+        "\n".join([use.line, *use.texts(".sh", ".yaml", ".yml")]),
+        "\n".join(use.texts(".py", ".ipynb")),
     )
-    by_python = did.watched.absent_variables if did.watched.processes else _FROM_PYTHON.findall(code)
+    by_python = use.watched.absent_variables if use.watched.processes else _FROM_PYTHON.findall(code)
     asked = {*by_python, *_FROM_A_SHELL.findall(shell)} - {
         *re.findall(r"(\w+)=", shell),
         *given,
@@ -97,8 +97,8 @@ def of_variables(root: Path, did: FileUse, given: Collection[str]) -> Iterator[C
             )
 
 
-def of_device(did: FileUse, given: str) -> Iterator[Caution]:
-    if given != "cpu" and did.watched.devices == ["cpu"]:
+def of_device(use: FileUse, given: str) -> Iterator[Caution]:
+    if given != "cpu" and use.watched.devices == ["cpu"]:
         yield Caution(
             title="The run stayed on the CPU",
             text=f"A run was given {given}, but computed on the CPU. Check the script's own choice "

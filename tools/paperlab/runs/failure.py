@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from paperlab.runs import crashes
 from paperlab.runs.crashes import Crash
 from paperlab.runs.inventory import Inventory
-from paperlab.runs.launch import Workplace
+from paperlab.runs.launch import WorkFolder
 from runbox.executors import Finished
 from runwatch import Summary
 
 _NO_TESTS_COLLECTED = 5
 
 
-def of_tests(finished: Finished, work: Workplace, files: Inventory) -> str:
+def of_tests(finished: Finished, work: WorkFolder, files: Inventory) -> str:
     """Tests provoke errors on purpose, so pytest's word is taken."""
     if cut_short := _cut_short(finished, work):
         return cut_short
@@ -21,7 +21,7 @@ def of_tests(finished: Finished, work: Workplace, files: Inventory) -> str:
     return "" if code in (0, _NO_TESTS_COLLECTED) else _told(crashes.ending(code), crash, files)
 
 
-def of_command(finished: Finished, work: Workplace, files: Inventory, watched: Summary) -> str:
+def of_command(finished: Finished, work: WorkFolder, files: Inventory, watched: Summary) -> str:
     if cut_short := _cut_short(finished, work):
         return cut_short
     if code := finished.outcomes[0].exit_code:
@@ -34,7 +34,7 @@ def of_command(finished: Finished, work: Workplace, files: Inventory, watched: S
     return ""
 
 
-def _cut_short(finished: Finished, work: Workplace) -> str:
+def _cut_short(finished: Finished, work: WorkFolder) -> str:
     if finished.lost:
         return finished.lost
     [outcome] = finished.outcomes
@@ -47,7 +47,7 @@ def _told(lead: str, crash: Crash, files: Inventory) -> str:
     return f"{lead} {crash} {crashes.advice(crash.error, files)}".strip()
 
 
-def _tracebacks(work: Workplace, files: Inventory, watched: Summary) -> Iterator[Crash]:
+def _tracebacks(work: WorkFolder, files: Inventory, watched: Summary) -> Iterator[Crash]:
     """The observer also sees those that went to a file, or to nowhere."""
     yield from crashes.tracebacks(work.log, work.view, files.items)
     for seen in (one for process in watched.processes for one in process.tracebacks):
@@ -56,7 +56,7 @@ def _tracebacks(work: Workplace, files: Inventory, watched: Summary) -> Iterator
             yield Crash(f"{seen.error}: {message}".removesuffix(": "), str(seen.place))
 
 
-def _bad_endings(work: Workplace, files: Inventory, watched: Summary) -> Iterator[tuple[str, int | None]]:
+def _bad_endings(work: WorkFolder, files: Inventory, watched: Summary) -> Iterator[tuple[str, int | None]]:
     programs = work.programs()
     yield from ((program.line, program.exit_code) for program in programs if program.exit_code != 0)
     # Scripts started through `sys.executable`. A forked worker, which may be killed, has its parent's words.

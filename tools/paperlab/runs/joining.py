@@ -13,7 +13,7 @@ from runbox.folders import remove_tree
 
 
 def seal(part: Record) -> str:
-    """Differs between two runs of one command, whose files may differ too."""
+    """A digest that tells two runs of one command apart, since their files may differ."""
     return stored.digest(part.model_dump())
 
 

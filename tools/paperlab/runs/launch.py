@@ -41,7 +41,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Workplace:
+class WorkFolder:
     """The folder in which one command runs."""
 
     folder: Path

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from paperlab import stored
 from paperlab.outputs.file_kinds import is_large_binary
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reading import CommandResult
 from paperlab.runs import fingerprints
 from paperlab.runs.patches import Applied
 from paperlab.workspace import STATE, state
@@ -39,7 +39,7 @@ class Step(stored.Part):
     events: str | None = None  # the fingerprint of what the observer saw
 
 
-class Setting(stored.Part):
+class Platform(stored.Part):
     """Where a run ran."""
 
     python: str = ""
@@ -67,7 +67,7 @@ class Record(stored.Stored):
     steps: tuple[Step, ...]
     failure: str = ""  # the first of its steps'
     sources: dict[str, str] = Field(default_factory=dict)  # the workspace's files that it read, unpatched
-    setting: Setting = Setting()
+    setting: Platform = Platform()
     finished: str = ""
     imported: bool = False
     notes: tuple[str, ...] = ()
@@ -127,9 +127,9 @@ class Record(stored.Stored):
         files = (one.events for one in self.produced(root / self.folder))
         return [load_summary(file) if file else None for file in files]
 
-    def produced(self, folder: Path) -> list[Produced]:
+    def produced(self, folder: Path) -> list[CommandResult]:
         return [
-            Produced(
+            CommandResult(
                 step.command,
                 None if step.log is None else folder / log_name(number),
                 {name: folder / output_name(number, name) for name in step.files},

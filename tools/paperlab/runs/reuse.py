@@ -64,7 +64,7 @@ def left_digest(folder: Path) -> str:
 
 
 def has_its_packages(old: Record, packages: Mapping[str, str], files: Inventory) -> bool:
-    """Installing what a later command lacks must not cost the training before it."""
+    """Packages that were added since do not count, so installing one does not repeat the training."""
     had = old.setting.packages
     if old.kind == "prepare" or had == packages:
         return True
@@ -78,7 +78,7 @@ def has_its_packages(old: Record, packages: Mapping[str, str], files: Inventory)
 
 
 def _is_anothers_script(name: str, old: Record, whole: RunSpec, files: Inventory) -> bool:
-    """Adding a command with its script must not cost the training before it, nor a new model a download."""
+    """A script that only another command runs does not count, so adding one repeats no earlier command."""
     stem = PurePosixPath(name).stem
     if not name.endswith(CODE) or old.kind == "tests" or stem.startswith("__"):
         return False

@@ -8,9 +8,9 @@ from pathlib import Path
 from paperlab import preflight, stored
 from paperlab.run_options import RunOptions
 from paperlab.runs import git, inventory, joining, record, reuse, version_1, view
-from paperlab.runs.attempt import Attempt, Conditions
+from paperlab.runs.attempt import Attempt, JobSetup
 from paperlab.runs.inventory import Inventory
-from paperlab.runs.launch import NOTEBOOK_PACKAGES, Workplace
+from paperlab.runs.launch import NOTEBOOK_PACKAGES, WorkFolder
 from paperlab.runs.patches import Applied, Replacement, patched, plain
 from paperlab.runs.record import PREPARED, Record
 from paperlab.runs.spec import RunSpec
@@ -163,8 +163,8 @@ class Runner:
             ):
                 yield spec, old
 
-    def _conditions(self, executor: Executor, stack: ExitStack) -> Conditions:
-        return Conditions(
+    def _conditions(self, executor: Executor, stack: ExitStack) -> JobSetup:
+        return JobSetup(
             root=self.root,
             files=stack.enter_context(view.frozen(self.files, state(self.root, "work", "local"))),
             environment=self.environment,
@@ -176,8 +176,8 @@ class Runner:
             place="local" if isinstance(executor, LocalExecutor) else "slurm",
         )
 
-    def _run_next(self, runs: list[_Run], given: Conditions, executor: Executor) -> Iterator[Record]:
-        """The next command of each run, side by side. Runs that have all in common so far wait their turn."""
+    def _run_next(self, runs: list[_Run], given: JobSetup, executor: Executor) -> Iterator[Record]:
+        """The next command of each run, side by side. Runs that are identical so far share one."""
         by_key = {run.key: run for run in runs}
         every = (self._attempt(run, key, given) for key, run in by_key.items())
         attempts = list({attempt.work: attempt for attempt in every}.values())
@@ -194,7 +194,7 @@ class Runner:
                 remove_tree(attempt.work.folder)
                 yield made
 
-    def _attempt(self, run: _Run, key: str, given: Conditions) -> Attempt:
+    def _attempt(self, run: _Run, key: str, given: JobSetup) -> Attempt:
         marks = {
             name: item.fingerprint for name, item in self.files.items.items() if name not in (PLAN, CLAIMS)
         }
@@ -207,7 +207,7 @@ class Runner:
         work = state(self.root, "work", given.place, _stem(run.next, stored.digest([first, code])))
         crashed = any(part.failure for part in self._before(run))
         name = _stem(run.next, key) + code[:6]
-        return Attempt(name, key, run.next, self._layout(run, given.files), Workplace(work), given, crashed)
+        return Attempt(name, key, run.next, self._layout(run, given.files), WorkFolder(work), given, crashed)
 
     def _layout(self, run: _Run, files: Inventory) -> Layout:
         """What a command made anew lies over what the workspace holds. A crashed one's files are not seen."""

@@ -10,10 +10,10 @@ from paperlab.drafting.candidates.index import ReadingIndex
 from paperlab.drafting.candidates.outputs import output_for
 from paperlab.drafting.candidates.ranking import ranked
 from paperlab.drafting.candidates.shortlist import candidates_for
-from paperlab.drafting.extension import extend
 from paperlab.drafting.likeness import tokens
-from paperlab.measuring.follow import Measurer
+from paperlab.drafting.rest_of_table import extend
 from paperlab.measuring.measurement import Option, Pairing, Seed
+from paperlab.measuring.measurer import Measurer
 from paperlab.outputs.reading import Outputs
 from paperlab.settling.grid import Cell, cells_of
 
@@ -57,7 +57,9 @@ class Answers:
         measurement = self.pairing.measurements[claim.name]
         is_measured = measurement.output and not measurement.reason
         return (
-            self.index.runs.option(claim, measurement.output) if is_measured and measurement.output else None
+            self.index.measurer.option(claim, measurement.output)
+            if is_measured and measurement.output
+            else None
         )
 
     def open_cells(self) -> list[Cell]:
@@ -84,7 +86,7 @@ class Answers:
             found += [one] * all(word in haystack for word in text.lower().split())
         best = ranked(self.index, claim, found[-20 * MAX_FOUND :])[:MAX_FOUND]
         options = (
-            self.index.runs.option(claim, output_for(self.index, claim, one.reading)) for _, one in best
+            self.index.measurer.option(claim, output_for(self.index, claim, one.reading)) for _, one in best
         )
         return [option for option in options if option.ours is not None]
 

@@ -6,9 +6,9 @@ from paperlab.claims.refresh import decline
 from paperlab.claims.schema import Claim, Claims
 from paperlab.claims.seeds import place_seed
 from paperlab.declaring.quotes import find_number
-from paperlab.drafting.offers import Offers
-from paperlab.drafting.plan.placing import excerpt
+from paperlab.drafting.plan.quoting import excerpt
 from paperlab.drafting.plan.runnable import written_out
+from paperlab.drafting.undrafted import Undrafted
 from paperlab.names.parsing import parse_name
 from paperlab.settling.checklist import Checklist, Item, Typing
 from paperlab.sources.texts import Texts
@@ -20,7 +20,7 @@ CHOSEN = "chosen"  # a seal: the user has been asked
 _EXAMPLE = "ResNet-18, CIFAR-10: test accuracy = 93.0%"
 
 
-def choosing_screen(claims: Claims, offers: Offers, texts: Texts, tests: int) -> Checklist:
+def choosing_screen(claims: Claims, undrafted: Undrafted, texts: Texts, tests: int) -> Checklist:
     """`tests` counts the repository's own test files."""
     current = [command.run for command in (*claims.prepare, *claims.commands)]
     items = [Item("Commands, in order", line, True, line, is_editable=True) for line in current]
@@ -33,10 +33,10 @@ def choosing_screen(claims: Claims, offers: Offers, texts: Texts, tests: int) ->
     items.append(Item("Tests", testing, claims.environment.tests, True))
     more = [
         Item(f"More commands, from {file}", line, False, line, is_editable=True)
-        for line, file in offers.commands.items()
+        for line, file in undrafted.commands.items()
         if line not in current
     ]
-    more += [_claim_item(claim, False) for claim in offers.claims]
+    more += [_claim_item(claim, False) for claim in undrafted.claims]
 
     def own_commands(text: str) -> list[Item]:
         return [Item("Your commands", one, True, one, is_editable=True) for one in written_out(text, texts)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from paperlab.claims.schema import Claim, Claims, Figure, Quantity, Relation
-from paperlab.sources.paper.model import Edition
+from paperlab.sources.paper.model import StoredPaper
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Plan:
     figures: tuple[Figure, ...] = ()
     notes: tuple[str, ...] = ()  # what looked like a result but could not be read
     command_notes: tuple[str, ...] = ()  # which commands were assumed or left out
-    paper: Edition | None = None
+    paper: StoredPaper | None = None
 
     def notes_for(self, claims: Claims) -> tuple[str, ...]:
         """What was said of the drafted commands no longer holds once someone has chosen others."""

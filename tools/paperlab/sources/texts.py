@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from paperlab.workspace import PLAN
 from runbox.errors import InputError
 from runbox.paths import inside
 from runbox.text import read_text
 
-PLAN = "analysis/replication_plan.md"
 MAX_BYTES = 2**20
 MAX_FOLDERS = 2000
 PAGES = (".md", ".markdown", ".rst", ".tex")

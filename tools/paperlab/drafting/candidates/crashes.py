@@ -18,7 +18,7 @@ def may_answer(index: ReadingIndex, command: int, quantity: Quantity, reading: R
 
 def crashed_command(index: ReadingIndex, quantity: Quantity) -> int | None:
     """The command that crashed, if it names the claim better than any that ended well."""
-    failed = {command for run in index.runs.outputs.values() for command in run.failures}
+    failed = {command for run in index.measurer.outputs.values() for command in run.failures}
     names = [tokens(as_typed(flags)) for flags in differing(index.commands)]
     scores = [sum(likeness(label, name) for label in quantity.of) for name in names]
     best = [command for command, score in enumerate(scores, 1) if score == max(scores)]

@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 from paperlab.claims.flags import Settings, as_typed, differing, settings_of
 from paperlab.claims.schema import Quantity
 from paperlab.drafting.likeness import Tokens, likeness, tokens
-from paperlab.measuring.addresses import without_stamps
-from paperlab.measuring.follow import Measurer, metric_of
 from paperlab.measuring.measurement import Seed
+from paperlab.measuring.measurer import Measurer, metric_of
+from paperlab.measuring.patterns import without_stamps
 from paperlab.measuring.rivals import Rivals, split_of
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.reading import STDOUT, Reading
@@ -22,7 +22,7 @@ MAX_SIBLINGS = 60
 
 
 @dataclass(eq=False)
-class Named:
+class NamedReading:
     """A reading with all that names it."""
 
     reading: Reading
@@ -63,16 +63,18 @@ class Named:
 
 
 class ReadingIndex:
-    def __init__(self, quantities: Sequence[Quantity], runs: Measurer) -> None:
-        self.runs, self.rivals = runs, Rivals(runs)
+    def __init__(self, quantities: Sequence[Quantity], measurer: Measurer) -> None:
+        self.measurer, self.rivals = measurer, Rivals(measurer)
         # The seed that gave most, since another may have crashed half way.
-        self.seed: Seed = max(runs.outputs, key=lambda seed: len(runs.outputs[seed].readings), default=None)
-        run = runs.outputs.get(self.seed)
+        self.seed: Seed = max(
+            measurer.outputs, key=lambda seed: len(measurer.outputs[seed].readings), default=None
+        )
+        run = measurer.outputs.get(self.seed)
         self.commands = run.commands if run else ()
         flags = differing(self.commands)
         shared = [tokens(as_typed(settings_of(command))) for command in self.commands]
         self.named = (
-            [Named(one, flags[one.command - 1], shared[one.command - 1]) for one in run.readings]
+            [NamedReading(one, flags[one.command - 1], shared[one.command - 1]) for one in run.readings]
             if run
             else []
         )
@@ -82,15 +84,15 @@ class ReadingIndex:
             for place, label in enumerate(labels_of(quantity)):
                 self.labels[quantity.group, place][label] = None
 
-    def named_as(self, reading: Reading) -> Named:
-        return self._by_reading.get(id(reading)) or Named(reading, {}, ())
+    def named_as(self, reading: Reading) -> NamedReading:
+        return self._by_reading.get(id(reading)) or NamedReading(reading, {}, ())
 
     @cached_property
-    def _by_reading(self) -> dict[int, Named]:
+    def _by_reading(self) -> dict[int, NamedReading]:
         return {id(one.reading): one for one in self.named}
 
     @cached_property
-    def _by_token(self) -> dict[str, list[Named]]:
+    def _by_token(self) -> dict[str, list[NamedReading]]:
         found = defaultdict(list)
         for one in self.named:
             for token in {token for place, trust in one.places if trust > 0.5 for token in place}:
@@ -98,7 +100,7 @@ class ReadingIndex:
             found[f"#{one.metric}"].append(one)
         return found
 
-    def pool(self, quantity: Quantity) -> list[Named]:
+    def pool(self, quantity: Quantity) -> list[NamedReading]:
         if len(self.named) <= MAX_SCORED:
             return self.named
         metric = parse_name(quantity.metric or quantity.name).metric

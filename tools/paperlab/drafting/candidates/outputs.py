@@ -5,7 +5,7 @@ import re
 from paperlab.claims.schema import Output, Quantity
 from paperlab.drafting.candidates.index import ReadingIndex
 from paperlab.drafting.candidates.units import conversion
-from paperlab.measuring.addresses import covering
+from paperlab.measuring.patterns import covering
 from paperlab.outputs.reading import Reading
 
 _REPEAT = re.compile(r"(?i)((?<![a-z])(?:seed|fold|run|trial|split|repeat|rep)[ _=-]{0,2})(?:\d+|\{seed\})")
@@ -28,7 +28,7 @@ def pooled(index: ReadingIndex, output: Output) -> Output:
     anywhere = {part: _REPEAT.sub(r"\1*", getattr(output, part)) for part in ("file", "key")}
     pool = output.model_copy(update={**anywhere, "pooled": True})
     is_pattern = any(anywhere[part] != getattr(output, part) for part in anywhere)
-    found = index.runs.find(pool, index.seed) if is_pattern else []
+    found = index.measurer.find(pool, index.seed) if is_pattern else []
     alike = {(_REPEAT.sub("", one.file), _REPEAT.sub("", one.key)) for one in found}
     return pool if len(found) > 1 and len(alike) == 1 else output
 
@@ -36,10 +36,10 @@ def pooled(index: ReadingIndex, output: Output) -> Output:
 def _on_every_seed(index: ReadingIndex, reading: Reading, field: str) -> str:
     """A name may hold the seed or the time. The other seeds' readings are known by their place."""
     names = {index.seed: getattr(reading, field)}
-    for seed, run in index.runs.outputs.items():
+    for seed, run in index.measurer.outputs.items():
         if seed != index.seed:
             plain = Output(file=reading.file, key=reading.key, command=reading.command)
-            if index.runs.find(plain, seed):
+            if index.measurer.find(plain, seed):
                 names[seed] = names[index.seed]
                 continue
             ours, theirs = (
@@ -48,7 +48,7 @@ def _on_every_seed(index: ReadingIndex, reading: Reading, field: str) -> str:
                     for one in readings
                     if (one.command, one.labels[-1]) == (reading.command, reading.labels[-1])
                 ]
-                for readings in (index.runs.outputs[index.seed].readings, run.readings)
+                for readings in (index.measurer.outputs[index.seed].readings, run.readings)
             )
             if len(ours) == len(theirs):
                 names[seed] = getattr(theirs[ours.index(reading)], field)

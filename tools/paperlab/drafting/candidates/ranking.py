@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from paperlab.claims.schema import Quantity
-from paperlab.drafting.candidates.index import MAX_SIBLINGS, Named, ReadingIndex, labels_of
+from paperlab.drafting.candidates.index import MAX_SIBLINGS, NamedReading, ReadingIndex, labels_of
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
@@ -16,15 +16,15 @@ _SPLIT_SCORES = {"test": 1.0, "held-out": 0.9, "": 0.6, "validation": 0.2, "trai
 
 
 def ranked(
-    index: ReadingIndex, quantity: Quantity, among: Sequence[Named] | None = None
-) -> list[tuple[float, Named]]:
+    index: ReadingIndex, quantity: Quantity, among: Sequence[NamedReading] | None = None
+) -> list[tuple[float, NamedReading]]:
     scored = [
         (_score(index, quantity, one), one) for one in (index.pool(quantity) if among is None else among)
     ]
     return sorted(scored, key=lambda pair: -pair[0])
 
 
-def is_possible(index: ReadingIndex, quantity: Quantity, named: Named) -> bool:
+def is_possible(index: ReadingIndex, quantity: Quantity, named: NamedReading) -> bool:
     """Seconds are no accuracy, and `--dataset cora` is not the row "Pubmed"."""
     traits = known.METRICS.get(parse_name(quantity.metric).metric)
     if traits and traits.share and size_of(named.reading.unit)[0] in ("time", "memory"):
@@ -37,7 +37,7 @@ def is_possible(index: ReadingIndex, quantity: Quantity, named: Named) -> bool:
     return True
 
 
-def _score(index: ReadingIndex, quantity: Quantity, named: Named) -> float:
+def _score(index: ReadingIndex, quantity: Quantity, named: NamedReading) -> float:
     reading, wanted = named.reading, parse_name(quantity.metric or quantity.name)
     own = parse_name(reading.labels[-1])
     score = metric_score(quantity, named) + sum(_label_scores(index, quantity, named))
@@ -68,7 +68,7 @@ def _score(index: ReadingIndex, quantity: Quantity, named: Named) -> float:
     return score + 0.01 * math.log1p(reading.points[-1].line or 0) * (reading.file == STDOUT) / 3
 
 
-def _label_scores(index: ReadingIndex, quantity: Quantity, named: Named) -> Iterator[float]:
+def _label_scores(index: ReadingIndex, quantity: Quantity, named: NamedReading) -> Iterator[float]:
     for place, label in enumerate(labels_of(quantity)):
         siblings = list(index.labels[quantity.group, place])
         if not label and not any(siblings):
@@ -81,14 +81,14 @@ def _label_scores(index: ReadingIndex, quantity: Quantity, named: Named) -> Iter
             yield 0.3 * (siblings.index(label) + 1 == named.reading.command)
 
 
-def _has_addition(other: str, label: str, named: Named) -> bool:
+def _has_addition(other: str, label: str, named: NamedReading) -> bool:
     """`resnet_mixup` has all of "ResNet", but it has more of "ResNet + mixup"."""
     own, longer = set(tokens(label)), tokens(other)
     added = " ".join(token for token in longer if token not in own)
     return own < set(longer) and named.likeness(added) > 0.6
 
 
-def metric_score(quantity: Quantity, named: Named) -> float:
+def metric_score(quantity: Quantity, named: NamedReading) -> float:
     text = quantity.metric or ("" if quantity.of else quantity.name)
     wanted, given = parse_name(text).metric, named.metric
     shares = {wanted, given} <= {"accuracy", "top", "error"}

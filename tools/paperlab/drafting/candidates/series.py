@@ -15,12 +15,12 @@ USUAL_WINDOWS = (10, 5)  # for a mean of the last values, where the plan has no 
 
 def ways_to_read(index: ReadingIndex, quantity: Quantity, output: Output) -> list[Option]:
     """The ways to take a number from one output, the likeliest first."""
-    plain = index.runs.option(quantity, output)
+    plain = index.measurer.option(quantity, output)
     if plain.reading is None or quantity.pick in ("first", "convergence") or quantity.at is not None:
         return [plain] if plain.ours is not None else []
     others = index.rivals.checkpoints(quantity, output)
     if plain.reading.axis == REPEATS or (plain.reading.count > 1 and not plain.reading.axis):
-        mean = index.runs.option(quantity, output.model_copy(update={"pick": "mean"}))
+        mean = index.measurer.option(quantity, output.model_copy(update={"pick": "mean"}))
         others.insert(0 if plain.reading.axis == REPEATS else len(others), mean)
     by_validation = [one for one in others if one.output.by][:1]
     jumps = is_noisy(plain.reading) or (plain.reading.count >= 20 and _are_episodes(quantity, plain.reading))
@@ -33,7 +33,7 @@ def ways_to_read(index: ReadingIndex, quantity: Quantity, output: Output) -> lis
         windows = [size for size in sizes if 1 < size < plain.reading.count][:2]
         means = [output.model_copy(update={"last": size}) for size in windows]
         # A "mean return" that the run logs is a mean already, unless it jumps or the text asks for more.
-        options = [index.runs.option(quantity, one) for one in means]
+        options = [index.measurer.option(quantity, one) for one in means]
         if jumps or speaks_of_a_window(said):
             leads = by_validation + options
         else:

@@ -8,8 +8,8 @@ from paperlab.drafting.candidates.outputs import output_for, pooled
 from paperlab.drafting.candidates.ranking import is_possible, ranked
 from paperlab.drafting.candidates.series import ways_to_read
 from paperlab.drafting.likeness import tokens
-from paperlab.measuring.follow import metric_of
 from paperlab.measuring.measurement import Option
+from paperlab.measuring.measurer import metric_of
 from paperlab.outputs.reading import IN_BRACKETS, Reading
 
 MAX_CANDIDATES = 6
@@ -76,7 +76,7 @@ def _mean_of_siblings(index: ReadingIndex, quantity: Quantity, output: Output) -
         for number in re.finditer(r"\d+", name):
             pattern = f"{name[: number.start()]}*{name[number.end() :]}"
             pool = output.model_copy(update={part: pattern, "pooled": True})
-            found = index.runs.find(pool, index.seed)
+            found = index.measurer.find(pool, index.seed)
             if len(found) > 2 and len({re.sub(r"\d+", "", one.file + one.key) for one in found}) == 1:
                 return ways_to_read(index, quantity, pool)[:1]
     return []

@@ -3,7 +3,7 @@
 import math
 
 from paperlab.claims.schema import Quantity
-from paperlab.measuring.follow import metric_of
+from paperlab.measuring.measurer import metric_of
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.names.units import PERCENT, size_of

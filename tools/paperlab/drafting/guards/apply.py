@@ -1,4 +1,4 @@
-"""Puts a pairing of the tool's to each guard in turn. The first doubt makes the claim a question."""
+"""Runs every guard on a pairing that the tool proposed. The first objection leaves the claim open."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,20 +8,21 @@ from statistics import mean
 
 from paperlab.claims.schema import Claim, Quantity
 from paperlab.drafting.candidates.index import ReadingIndex
-from paperlab.drafting.guards import readings
+from paperlab.drafting.guards import paired_output
 from paperlab.drafting.guards.contradictions import contradiction
 from paperlab.drafting.guards.final_point import FinalPointGuard
 from paperlab.drafting.guards.log_words import LogWords, is_from_a_log
-from paperlab.drafting.guards.rivals import RivalGuard
+from paperlab.drafting.guards.other_outputs import OtherOutputsGuard
 from paperlab.drafting.guards.run_behaviour import BehaviourGuard
-from paperlab.drafting.guards.unread import UnreadWordsGuard
+from paperlab.drafting.guards.unexplained_words import UnexplainedWordsGuard
 from paperlab.judging.classes import Class, by_distance
 from paperlab.measuring.measurement import Measurement
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.reading import Reading, RunBehaviour
 from paperlab.sources.document import STRUCK_OUT
 from paperlab.sources.plan import Plan
-from paperlab.sources.texts import PLAN, Texts
+from paperlab.sources.texts import Texts
+from paperlab.workspace import PLAN
 
 
 class Guards:
@@ -34,7 +35,7 @@ class Guards:
         root: Path | None,
         preparation: Sequence[RunBehaviour],
     ) -> None:
-        file, runs = plan.file if plan else "", index.runs
+        file, measurer = plan.file if plan else "", index.measurer
         prose = [passage.text for passage in plan.passages] if plan else []
         self._source = (Texts(root, {}).read(file) if root and file else "") or ""
         self._index = index
@@ -45,12 +46,12 @@ class Guards:
         self._rows = Counter(
             parse_name(one.metric) for one in quantities if not getattr(one, "unread", False)
         )
-        self._shared = readings.shared_outputs(quantities, found)
+        self._shared = paired_output.shared_outputs(quantities, found)
         self._behaviour = BehaviourGuard(index, root, prose, preparation)
-        self._rivals = RivalGuard(quantities, found, index, prose, self._source)
-        self._final_point = FinalPointGuard(runs, prose)
-        self._unread = UnreadWordsGuard(quantities, found, self._source, self._is_plan)
-        self._said = cache(lambda seed, command: LogWords(runs.outputs[seed], command, preparation))
+        self._others = OtherOutputsGuard(quantities, found, index, prose, self._source)
+        self._final_point = FinalPointGuard(measurer, prose)
+        self._unexplained = UnexplainedWordsGuard(quantities, found, self._source, self._is_plan)
+        self._log = cache(lambda seed, command: LogWords(measurer.outputs[seed], command, preparation))
 
     def doubt_about(self, quantity: Quantity, measurement: Measurement) -> tuple[str, Reading | None]:
         """The reason to ask, if there is one, and the rival output that gives it."""
@@ -59,24 +60,24 @@ class Guards:
         if quantity.name in self._shared or measurement.reason:
             return self._shared.get(quantity.name, ""), None
         if doubt := (
-            readings.doubt_about(quantity, measurement, self._index.runs)
-            or readings.other_rate(quantity, measurement, self._source)
-            or readings.change_from_a_row(
+            paired_output.doubt_about(quantity, measurement, self._index.measurer)
+            or paired_output.other_rate(quantity, measurement, self._source)
+            or paired_output.change_from_a_row(
                 quantity, measurement, self._columns[quantity.group, quantity.metric]
             )
             or self._behaviour.doubt_about(quantity, measurement)
         ):
             return doubt, None
-        if summary := readings.own_summary(quantity, measurement, self._index.runs):
+        if summary := paired_output.own_summary(quantity, measurement, self._index.measurer):
             return (
                 f"Its series skips steps, and may miss the best. The run also gives `{summary.key}`.",
                 summary,
             )
         is_logged = any(is_from_a_log(sample.reading) for sample in measurement.samples.values())
-        doubt, rival = self._rivals.rival_of(quantity)
+        doubt, rival = self._others.rival_of(quantity)
         is_unsure = self._is_alone(quantity) or self._lacks_a_word(quantity, measurement)
         if not doubt and is_unsure and (is_logged or not self._is_plan):
-            doubt, rival = self._rivals.any_other(quantity, self._is_plan)
+            doubt, rival = self._others.any_other(quantity, self._is_plan)
         return doubt or self._final_point.doubt_about(quantity, measurement) or self._in_words(
             quantity, measurement
         ), rival
@@ -96,9 +97,9 @@ class Guards:
         samples = measurement.samples
         own = self._index.named_as((samples.get(self._index.seed) or next(iter(samples.values()))).reading)
         for seed, sample in samples.items():
-            said = self._said(seed, sample.reading.command)
-            if doubt := contradiction(claim, own, said) or self._unread.doubt_about(
-                claim, own, said, sample.reading, self._is_alone(claim)
+            log = self._log(seed, sample.reading.command)
+            if doubt := contradiction(claim, own, log) or self._unexplained.doubt_about(
+                claim, own, log, sample.reading, self._is_alone(claim)
             ):
                 return doubt
         return ""

@@ -1,15 +1,15 @@
-"""What a run says of its split, size, switches and subject, where that is not what the claim says."""
+"""Objects if the run names another split, model size, switch or data set than the claim does."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from paperlab.claims.schema import Claim
-from paperlab.drafting.candidates.index import Named
+from paperlab.drafting.candidates.index import NamedReading
 from paperlab.drafting.guards.log_words import LogWords, Remark, Words, is_from_a_log, remark_of
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.drafting.pairing.dataset_names import names_in
 from paperlab.drafting.pairing.profiles import NAMING_FLAG
-from paperlab.measuring.follow import metric_of
+from paperlab.measuring.measurer import metric_of
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of, parse_name
 from paperlab.names.subjects import subject_of
@@ -20,20 +20,20 @@ MAX_PARTS = 20  # folds, shards or runs
 _PART = re.compile(r"[A-Za-z] (\d{1,2})(?:/| of )(\d{1,2})(?![\w./])")
 
 
-def contradiction(claim: Claim, own: Named, said: LogWords) -> str:
+def contradiction(claim: Claim, own: NamedReading, log: LogWords) -> str:
     checks = (_other_split, _other_number, _switched_off, _other_subject, _other_metric)
-    if remark := next((one for check in checks for one in check(claim, own, said)), None):
+    if remark := next((one for check in checks for one in check(claim, own, log)), None):
         return f"{remark}, which does not fit the claim."
-    return _unfinished(said)
+    return _unfinished(log)
 
 
-def is_named(label: str, own: Named, said: LogWords) -> bool:
-    return likeness(label, tuple(token for place, _ in own.places for token in place)) > 0.5 or said.names(
+def is_named(label: str, own: NamedReading, log: LogWords) -> bool:
+    return likeness(label, tuple(token for place, _ in own.places for token in place)) > 0.5 or log.names(
         label
     )
 
 
-def _other_split(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
+def _other_split(claim: Claim, own: NamedReading, log: LogWords) -> Iterator[Remark]:
     wanted = next(filter(None, (parse_name(text).split for text in (claim.metric, *claim.of))), "")
     if wanted == "train" or (not wanted and own.metric in ("loss", "time", "")):
         return
@@ -41,7 +41,7 @@ def _other_split(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
     if wanted == "test" and not own.split and is_from_a_log(own.reading):
         yield from (
             one
-            for one in said.remarks
+            for one in log.remarks
             if one.statement.file and "validation" in map(known.SPLITS.get, tokens(str(one.statement)))
         )
     fields = (one.partition("=") for one in own.reading.context if "=" in one)
@@ -49,7 +49,7 @@ def _other_split(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
     # `train_split=train` chooses nothing.
     naming = [
         one
-        for one in (*around, *said.remarks)
+        for one in (*around, *log.remarks)
         if one.split and one.split != parse_name(one.statement.field).split
     ]
     if own.split in fitting:  # its own name is believed, unless a setting says what is evaluated on
@@ -65,9 +65,9 @@ def _chooses_a_split(field: str) -> bool:
     return parse_name(field).split in ("test", "held-out") or tokens(field) == ("split",)
 
 
-def _other_number(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
+def _other_number(claim: Claim, own: NamedReading, log: LogWords) -> Iterator[Remark]:
     """ResNet-18 for ResNet-50, or `k=10` for Recall@20."""
-    told = _words_in((*own.reading.labels, *own.reading.context, own.reading.file)) | said.words
+    told = _words_in((*own.reading.labels, *own.reading.context, own.reading.file)) | log.words
     lacking = _words_in((claim.metric, claim.group, *claim.of)) - told
     numbered = [word for word in lacking if anchor_of(word) not in (None, "", *known.ROUTINE)]
     anchors = {anchor_of(word) for word in numbered if not _has_number(word, told)}
@@ -78,7 +78,7 @@ def _other_number(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
         anchor_of(word) in anchors & known.SETTINGS for word in _words_in((claim.metric, *claim.of))
     )
     is_top_one = bool(re.search(r"(?i)top.?1\b", claim.metric)) and "1" not in own.key
-    for one in said.remarks if anchors or is_top_one else ():
+    for one in log.remarks if anchors or is_top_one else ():
         theirs = set(map(anchor_of, one.words)) - {None}
         is_unknown = (
             has_setting and one.statement.file and "." not in one.statement.text and theirs - known.ROUTINE
@@ -97,21 +97,21 @@ def _has_number(word: str, told: Words) -> bool:
     return any(abs(ours - scale * other) < 1e-9 for other in theirs for scale in (1, 100, 0.01))
 
 
-def _switched_off(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
-    told = _words_in((*own.reading.labels, *own.reading.context, own.reading.file)) | said.words
+def _switched_off(claim: Claim, own: NamedReading, log: LogWords) -> Iterator[Remark]:
+    told = _words_in((*own.reading.labels, *own.reading.context, own.reading.file)) | log.words
     off = {f"!{word}" for word in _words_in((claim.metric, *claim.of)) - told}
-    return (one for one in said.settings if off & one.words)
+    return (one for one in log.settings if off & one.words)
 
 
-def _other_subject(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
+def _other_subject(claim: Claim, own: NamedReading, log: LogWords) -> Iterator[Remark]:
     """The run says which data or model it has, and neither that nor anything else is the claim's."""
     subject = [word for word in subject_of(claim.group) if anchor_of(word) is None]
     labels = [label for label in claim.of if set(parse_name(label).words) - known.PLAIN - {"ours"}]
-    lacks_label = not all(is_named(label, own, said) for label in labels)
-    if not lacks_label and all(is_named(word, own, said) for word in subject):
+    lacks_label = not all(is_named(label, own, log) for label in labels)
+    if not lacks_label and all(is_named(word, own, log) for word in subject):
         return
     about = tokens(" ".join((claim.group, claim.metric, *claim.of)))
-    for one in said.settings:
+    for one in log.settings:
         text = str(one.statement)
         is_a_subject = one.prose and (
             any(names_in((text,), (), ())) or (lacks_label and NAMING_FLAG.match(text))
@@ -120,9 +120,9 @@ def _other_subject(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]
             yield one
 
 
-def _other_metric(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
+def _other_metric(claim: Claim, own: NamedReading, log: LogWords) -> Iterator[Remark]:
     """A number with no metric in its name is whatever the run says that it measures."""
-    named = [one for one in said.settings if one.metric and tokens(one.statement.field)[-1:] == ("metric",)]
+    named = [one for one in log.settings if one.metric and tokens(one.statement.field)[-1:] == ("metric",)]
     if not metric_of(own.reading) and parse_name(claim.metric).metric not in (
         "",
         *(one.metric for one in named),
@@ -130,10 +130,10 @@ def _other_metric(claim: Claim, own: Named, said: LogWords) -> Iterator[Remark]:
         yield from named
 
 
-def _unfinished(said: LogWords) -> str:
+def _unfinished(log: LogWords) -> str:
     """ "Fold 1/5", with no later fold. It may count from 0."""
     furthest: dict[int, tuple[int, Remark]] = {}
-    for one in said.remarks:
+    for one in log.remarks:
         if (found := _PART.search(one.statement.text)) and not (one.is_setting or one.statement.is_routine):
             part, whole = int(found[1]), int(found[2])
             if part >= furthest.get(whole, (0,))[0]:

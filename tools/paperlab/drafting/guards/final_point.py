@@ -1,4 +1,4 @@
-"""Whether the value that we took is where the run ended, and the point that the source means."""
+"""Objects if the last value of a series may not be the result: training went on, or it is a sweep."""
 
 import math
 import re
@@ -10,8 +10,8 @@ from paperlab.claims.schema import Claim, Quantity
 from paperlab.drafting.candidates.series import speaks_of_a_window
 from paperlab.drafting.likeness import likeness, tokens
 from paperlab.judging.classes import Class, by_distance
-from paperlab.measuring.follow import Measurer, metric_of
 from paperlab.measuring.measurement import Measurement, Sample, Seed
+from paperlab.measuring.measurer import Measurer, metric_of
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of, parse_name
 from paperlab.outputs.reader import losses
@@ -27,10 +27,10 @@ _AFTER_STEPS = re.compile(rf"(?i)\b(?:after|at) (?:(\d+) (?:{_AXIS})|(?:{_AXIS})
 
 
 class FinalPointGuard:
-    def __init__(self, runs: Measurer, prose: Sequence[str]) -> None:
-        self._runs = runs
+    def __init__(self, measurer: Measurer, prose: Sequence[str]) -> None:
+        self._measurer = measurer
         self._losses: dict[tuple[Seed, int], list[Reading]] = defaultdict(list)
-        for seed, run in runs.outputs.items():
+        for seed, run in measurer.outputs.items():
             for loss in losses(run):
                 self._losses[seed, loss.command].append(loss)
         every = [one for text in prose for one in sentences(text)]
@@ -45,7 +45,7 @@ class FinalPointGuard:
             doubt = is_last and (
                 _repeated(sample.reading)
                 or _worsens(sample.reading)
-                or _at_a_setting(claim, sample.reading, self._runs.outputs[seed].commands)
+                or _at_a_setting(claim, sample.reading, self._measurer.outputs[seed].commands)
                 or self._other_point(claim, sample.reading)
             )
             if doubt := doubt or self._training_after(claim, sample, seed):
@@ -88,14 +88,14 @@ class FinalPointGuard:
         return ""
 
     def _is_scored_after(self, loss: Reading, own: Reading, seed: Seed) -> bool:
-        """That training is then another model's."""
+        """If another score follows the later losses, they belong to the training of another model."""
         return any(
             (other.file, other.command) == (own.file, own.command)
             and (other.points[-1].line or 0) >= (loss.points[-1].line or 0)
             and other.labels != own.labels
             and metric_of(other) == metric_of(own)
             and not any(parse_name(label).split in ("train", "validation") for label in other.labels)
-            for other in self._runs.outputs[seed].readings[-MAX_SEARCHED:]
+            for other in self._measurer.outputs[seed].readings[-MAX_SEARCHED:]
         )
 
 

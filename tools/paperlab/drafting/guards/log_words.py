@@ -11,7 +11,7 @@ from paperlab.drafting.plan.wording import stated_split
 from paperlab.names.parsing import anchor_of, parse_name
 from paperlab.outputs.printed import CHATTER
 from paperlab.outputs.reading import STDOUT, Outputs, Reading, RunBehaviour, Statement
-from paperlab.outputs.records import label_of
+from paperlab.outputs.rows import label_of
 
 Words = frozenset[str]
 
@@ -52,14 +52,16 @@ class LogWords:
             for name, value in flags.items()
             if " " not in name + value
         ]
-        heard = run.conduct[command].said if command in run.conduct else ()
-        self.remarks = list(map(remark_of, (*given, *heard)))
-        read = run.conduct[command].read if command in run.conduct else frozenset()
-        earlier = [did for at, did in run.conduct.items() if at < command and did.written & read]
+        stated = run.behaviour[command].statements if command in run.behaviour else ()
+        self.remarks = list(map(remark_of, (*given, *stated)))
+        read = run.behaviour[command].read if command in run.behaviour else frozenset()
+        earlier = [
+            behaviour for at, behaviour in run.behaviour.items() if at < command and behaviour.written & read
+        ]
         sentences = (
             one
-            for did in (*preparation, *earlier)
-            for one in did.said
+            for behaviour in (*preparation, *earlier)
+            for one in behaviour.statements
             if one.file == STDOUT and not one.field
         )
         self.earlier = list(map(remark_of, sentences))  # of the commands that made its files

@@ -1,4 +1,4 @@
-"""What a command was seen to do that puts its numbers in doubt."""
+"""Objects if the command caught an error, missed a file, read old results or used part of the data."""
 
 import re
 import struct
@@ -38,14 +38,14 @@ class BehaviourGuard:
         self._stated = numbers_in(" ".join(prose))
         self._numbers = cache(self._numbers_of)
         self._old_files = cache(self._old_files_of)
-        self._mishap = cache(self._mishap_of)
+        self._skipped_step = cache(self._skipped_step_of)
 
     def doubt_about(self, quantity: Quantity, measurement: Measurement) -> str:
         for seed, sample in measurement.samples.items():
-            run = self._index.runs.outputs[seed]
+            run = self._index.measurer.outputs[seed]
             if doubt := (
                 self._near_a_crash(quantity, sample, run)
-                or self._mishap(seed, sample.reading.command)
+                or self._skipped_step(seed, sample.reading.command)
                 or self._read_back(seed, sample)
                 or self._of_a_part(sample, run)
             ):
@@ -53,7 +53,7 @@ class BehaviourGuard:
         return ""
 
     def _near_a_crash(self, quantity: Quantity, sample: Sample, run: Outputs) -> str:
-        """Another script may rest on the crashed one, or be its first stage. The same script stands alone."""
+        """Another script's crash may have cost this one its input. Runs of one script are independent."""
         own = sample.reading.command
         for failed in run.failures:
             line = run.commands[failed - 1]
@@ -65,16 +65,18 @@ class BehaviourGuard:
                 return f"`{line}` crashed after it, and might have given the final number."
         return ""
 
-    def _mishap_of(self, seed: int | None, command: int) -> str:
-        run = self._index.runs.outputs[seed]
-        made = {name for did in (*self._preparation, *run.conduct.values()) for name in did.written}
+    def _skipped_step_of(self, seed: int | None, command: int) -> str:
+        run = self._index.measurer.outputs[seed]
+        made = {
+            name for behaviour in (*self._preparation, *run.behaviour.values()) for name in behaviour.written
+        }
         made |= {str(folder) for name in made for folder in PurePosixPath(name).parents}
-        for did in (*self._preparation, *map(run.conduct.__getitem__, _leading_to(run, command))):
-            if did.caught:
-                return f"The script caught an error ({did.caught[0]}) and went on."
+        for behaviour in (*self._preparation, *map(run.behaviour.__getitem__, _leading_to(run, command))):
+            if behaviour.caught:
+                return f"The script caught an error ({behaviour.caught[0]}) and went on."
             # Code may try several places, or several suffixes, for one file.
-            found = {PurePosixPath(name).stem for name, exists in did.probed.items() if exists}
-            for name, exists in did.probed.items():
+            found = {PurePosixPath(name).stem for name, exists in behaviour.probed.items() if exists}
+            for name, exists in behaviour.probed.items():
                 path = PurePosixPath(name)
                 if not (exists or name in made or path.stem in found or path.name.startswith(".")):
                     return f"The script looked for `{name}`, did not find it, and went on without it."
@@ -94,14 +96,19 @@ class BehaviourGuard:
 
     def _old_files_of(self, seed: int | None, command: int) -> list[tuple[str, bool]]:
         """The workspace's files that a run read but could have done without, or wrote to as well."""
-        run = self._index.runs.outputs[seed]
-        written = {name for number, did in run.conduct.items() if number <= command for name in did.written}
+        run = self._index.measurer.outputs[seed]
+        written = {
+            name
+            for number, behaviour in run.behaviour.items()
+            if number <= command
+            for name in behaviour.written
+        }
         found = []
         for number in _leading_to(run, command):
-            did = run.conduct[number]
-            for name in sorted(did.read):
+            behaviour = run.behaviour[number]
+            for name in sorted(behaviour.read):
                 if (
-                    not (did.probed.get(name) or name in written)
+                    not (behaviour.probed.get(name) or name in written)
                     or name.endswith(CODE)
                     or not self._path(name)
                 ):
@@ -134,8 +141,8 @@ class BehaviourGuard:
         return []
 
     def _of_a_part(self, sample: Sample, run: Outputs) -> str:
-        did = run.conduct.get(sample.reading.command)
-        for whole, part in did.parts.items() if did else ():
+        behaviour = run.behaviour.get(sample.reading.command)
+        for whole, part in behaviour.parts.items() if behaviour else ():
             asked = numbers_in(run.commands[sample.reading.command - 1])
             is_planned = whole in self._stated and part not in self._stated
             if (is_planned or (part in asked and whole not in asked)) and 0 < part <= whole / 2:
@@ -149,8 +156,10 @@ class BehaviourGuard:
 
 def _leading_to(run: Outputs, command: int) -> Iterator[int]:
     """The command, and the earlier ones whose files it read."""
-    if own := run.conduct.get(command):
+    if own := run.behaviour.get(command):
         yield command
         yield from (
-            number for number, did in run.conduct.items() if number < command and did.written & own.read
+            number
+            for number, behaviour in run.behaviour.items()
+            if number < command and behaviour.written & own.read
         )

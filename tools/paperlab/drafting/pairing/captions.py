@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from paperlab.drafting.pairing.lexicon import Lexicon
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of
 
@@ -15,7 +15,7 @@ class Caption:
         self.words = frozenset(words)
         self._lexicon = Lexicon([tuple(words)])
 
-    def named_by(self, offered: Offered) -> frozenset[str]:
+    def named_by(self, offered: ReadingProfile) -> frozenset[str]:
         """Its words that the reading has, in its key or around it."""
         around = (words for layer in offered.surroundings for words in layer)
         translations = [
@@ -24,12 +24,12 @@ class Caption:
         ]
         return frozenset(word for one in translations for word in one.found)
 
-    def explains(self, offered: Offered) -> frozenset[str]:
+    def explains(self, offered: ReadingProfile) -> frozenset[str]:
         """The reading's words that it accounts for. "Mean ± std" does not admit `acc_std`."""
         unknown = {word for part in offered.parts for word in self._lexicon.translate(part).unknown}
         return (self.words | (offered.words - unknown)) - (offered.qualifiers & known.QUALIFIERS)
 
-    def explains_around(self, offered: Offered) -> frozenset[str]:
+    def explains_around(self, offered: ReadingProfile) -> frozenset[str]:
         """Likewise, of the words in its headings, file and command."""
         parts = [words for layer in offered.surroundings for words in layer]
         unknown = {
@@ -47,7 +47,7 @@ class Caption:
         )
 
 
-def with_own_captions(wanted: Sequence[Wanted]) -> list[Wanted]:
+def with_own_captions(wanted: Sequence[ClaimProfile]) -> list[ClaimProfile]:
     """Takes out of each caption the words in which its table's rows and columns vary."""
     varied: dict[str, set[str]] = defaultdict(set)
     for one in wanted:
@@ -64,6 +64,6 @@ def with_own_captions(wanted: Sequence[Wanted]) -> list[Wanted]:
     ]
 
 
-def captions_of(members: Sequence[Wanted]) -> list[Caption]:
+def captions_of(members: Sequence[ClaimProfile]) -> list[Caption]:
     captions = {words: Caption(words) for words in {member.caption for member in members}}
     return [captions[member.caption] for member in members]

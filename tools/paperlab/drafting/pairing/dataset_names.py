@@ -1,4 +1,4 @@
-"""What a run says that it was on, known by where a name stands rather than by a list of data sets."""
+"""Finds the data set's name in a run's headings, command and paths, without a list of data sets."""
 
 import re
 from collections.abc import Sequence

@@ -1,14 +1,14 @@
 """Whether a reading that fits a claim best may still be about something that the plan does not list.
 
-A word that the plan lacks is judged by how the run uses it, so no list of words is needed: on every result it
-says nothing, and where it sets two results apart it says that they are of different things.
+Take `tta_acc` where the plan never says "tta". If every result has that word, it is ignored. If the run also
+gives a plain `acc`, the word marks a different result.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.drafting.pairing.scaling import is_complement
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of
@@ -29,8 +29,8 @@ class Contrast:
 class Overlap:
     """How a reading's words compare with a claim's."""
 
-    wanted: Wanted
-    offered: Offered
+    wanted: ClaimProfile
+    offered: ReadingProfile
     named: Words  # the claim's words that the reading has
     foreign: Words  # words of its key that nothing about the claim accounts for
     contrast: Contrast
@@ -44,7 +44,7 @@ class Overlap:
     varied: Words  # the words that the plan gives with several numbers
 
 
-def contrast_among(claims: Sequence[Sequence[tuple[Offered, Words]]]) -> Contrast:
+def contrast_among(claims: Sequence[Sequence[tuple[ReadingProfile, Words]]]) -> Contrast:
     """`claims` holds, for each claim, its readings with the words that it leaves unexplained."""
     carried = []
     telling: set[str] = set()

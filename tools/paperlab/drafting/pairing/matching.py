@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paperlab.drafting.pairing.captions import with_own_captions
-from paperlab.drafting.pairing.ownership import Match, Rivals
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.ownership import CompetingClaims, Match
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.drafting.pairing.ranking import checkpoint_rank
 from paperlab.drafting.pairing.scaling import Magnitudes
 from paperlab.drafting.pairing.selection import Selection, choose, unpaired
@@ -15,37 +15,37 @@ from paperlab.names.units import PERCENT
 
 
 class Matcher:
-    def __init__(self, wanted: Sequence[Wanted]) -> None:
-        groups: dict[tuple[object, ...], list[Wanted]] = defaultdict(list)
+    def __init__(self, wanted: Sequence[ClaimProfile]) -> None:
+        groups: dict[tuple[object, ...], list[ClaimProfile]] = defaultdict(list)
         self._checkpoints: dict[tuple[object, ...], set[object]] = defaultdict(set)
         for one in with_own_captions(wanted):
             checkpoint = one.quantity.pick, one.quantity.at
             groups[_metrics_for(one), checkpoint].append(one)
             self._checkpoints[one.metric, one.words, one.split].add(checkpoint)
-        self._rivals = [Rivals(members) for members in groups.values()]
+        self._groups = [CompetingClaims(members) for members in groups.values()]
 
-    def choose(self, offers: Sequence[Offered], magnitudes: Magnitudes) -> dict[str, Selection]:
-        by_metric: dict[str, list[Offered]] = defaultdict(list)
-        offers = [offer for offer in offers if offer.reading.named]
-        for offer in offers:
-            by_metric[offer.metric].append(offer)
+    def choose(self, readings: Sequence[ReadingProfile], magnitudes: Magnitudes) -> dict[str, Selection]:
+        by_metric: dict[str, list[ReadingProfile]] = defaultdict(list)
+        readings = [offered for offered in readings if offered.reading.named]
+        for offered in readings:
+            by_metric[offered.metric].append(offered)
         related = [
-            [one for metric in _metrics_for(r.members[0]) for one in by_metric[metric]] for r in self._rivals
+            [one for metric in _metrics_for(r.members[0]) for one in by_metric[metric]] for r in self._groups
         ]
-        matches = [self._matches(rivals, found) for rivals, found in zip(self._rivals, related, strict=True)]
+        matches = [self._matches(group, found) for group, found in zip(self._groups, related, strict=True)]
         contested = _contested([match for found in matches for match in found])
         selections = {}
-        for rivals, candidates, found in zip(self._rivals, related, matches, strict=True):
+        for group, candidates, found in zip(self._groups, related, matches, strict=True):
             owned: dict[str, list[Match]] = defaultdict(list)
             for match in found:
                 is_contested = id(match.offered) in contested
                 owned[match.wanted.quantity.name].append(
                     replace(match, is_doubtful=True) if is_contested else match
                 )
-            spare = _spare(rivals.members[0], candidates, found)
-            for member in rivals.members:
+            spare = _spare(group.members[0], candidates, found)
+            for member in group.members:
                 name = member.quantity.name
-                own = _by_stated_key(member, offers) if member.quantity.key else owned[name]
+                own = _by_stated_key(member, readings) if member.quantity.key else owned[name]
                 if all(match.is_doubtful for match in own):
                     near = [match.offered for match in own if match.offered.metric]
                     selections[name] = unpaired(member, near or spare, magnitudes)
@@ -53,9 +53,9 @@ class Matcher:
                     selections[name] = choose(own, by_metric, magnitudes)
         return selections
 
-    def _matches(self, rivals: Rivals, related: Sequence[Offered]) -> list[Match]:
-        suited = [offer for offer in related if checkpoint_rank(rivals.members[0], offer) is not None]
-        return list(filter(self._is_distinct, rivals.matches(suited)))
+    def _matches(self, group: CompetingClaims, related: Sequence[ReadingProfile]) -> list[Match]:
+        suited = [offered for offered in related if checkpoint_rank(group.members[0], offered) is not None]
+        return list(filter(self._is_distinct, group.matches(suited)))
 
     def _is_distinct(self, match: Match) -> bool:
         """One number cannot be both the best and the last, nor a best one stand in for a final one."""
@@ -76,20 +76,24 @@ def _contested(matches: Sequence[Match]) -> set[int]:
     return {reading for reading, found in metrics.items() if len(found) > 1 and "" not in found}
 
 
-def _spare(wanted: Wanted, related: Sequence[Offered], matches: Sequence[Match]) -> list[Offered]:
+def _spare(
+    wanted: ClaimProfile, related: Sequence[ReadingProfile], matches: Sequence[Match]
+) -> list[ReadingProfile]:
     taken = {id(match.offered) for match in matches if not match.is_doubtful}
-    return [offer for offer in related if id(offer) not in taken and (offer.metric or not wanted.metric)]
-
-
-def _by_stated_key(wanted: Wanted, offers: Sequence[Offered]) -> list[Match]:
-    """The readings under the key that the plan itself gives."""
-    key = re.split(r"[./]", wanted.quantity.key)
     return [
-        Match(wanted, one) for one in offers if re.split(r" ?[./] ?", one.reading.key)[-len(key) :] == key
+        offered for offered in related if id(offered) not in taken and (offered.metric or not wanted.metric)
     ]
 
 
-def _metrics_for(wanted: Wanted) -> tuple[str, ...]:
+def _by_stated_key(wanted: ClaimProfile, readings: Sequence[ReadingProfile]) -> list[Match]:
+    """The readings under the key that the plan itself gives."""
+    key = re.split(r"[./]", wanted.quantity.key)
+    return [
+        Match(wanted, one) for one in readings if re.split(r" ?[./] ?", one.reading.key)[-len(key) :] == key
+    ]
+
+
+def _metrics_for(wanted: ClaimProfile) -> tuple[str, ...]:
     """The metrics that can answer a claim. The empty one is that of readings that name none."""
     metric = wanted.metric
     if metric == "top" or (not metric and wanted.quantity.unit == PERCENT):  # "Top-1", "Linear probe (%)"

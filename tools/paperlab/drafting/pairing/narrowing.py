@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from paperlab.drafting.pairing.captions import Caption
 from paperlab.drafting.pairing.lexicon import Lexicon
-from paperlab.drafting.pairing.profiles import Offered, Wanted, Words
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile, Words
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of, parse_name
 
@@ -16,8 +16,8 @@ _MEASURED_IN_TRAINING = ("", "time", "memory", "convergence", "return", "regret"
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
-    offered: Offered
+class TranslatedReading:
+    offered: ReadingProfile
     found: frozenset[str]  # the plan's words that it has
     loose: frozenset[str]  # those of them that it only abbreviates
     extra: frozenset[str]  # the other words of its key
@@ -27,7 +27,7 @@ class Seen:
 
 
 class Narrower:
-    def __init__(self, members: Sequence[Wanted], captions: Sequence[Caption]) -> None:
+    def __init__(self, members: Sequence[ClaimProfile], captions: Sequence[Caption]) -> None:
         self._members = members
         self._captions = captions
         labels = {label for member in members for label in member.labels}
@@ -44,25 +44,25 @@ class Narrower:
             for word in caption.words & self._having.keys():
                 self._having[word].add(index)
 
-    def see(self, offers: Sequence[Offered]) -> list[Seen]:
+    def narrow(self, readings: Sequence[ReadingProfile]) -> list[TranslatedReading]:
         """The readings that may be about a claim."""
         # A word that some keys of a file carry and others lack is not settled by its name or its command.
         keyed: dict[tuple[str, int], set[str]] = defaultdict(set)
-        for offer in offers:
-            keyed[offer.source].update(*(self.lexicon.translate(part).found for part in offer.parts))
-        usual = self._everywhere(offers)
-        every = (self._see(offer, keyed[offer.source], usual) for offer in offers)
-        return [seen for seen in every if seen.options]
+        for offered in readings:
+            keyed[offered.source].update(*(self.lexicon.translate(part).found for part in offered.parts))
+        usual = self._everywhere(readings)
+        every = (self._narrow(offered, keyed[offered.source], usual) for offered in readings)
+        return [translated for translated in every if translated.options]
 
-    def _everywhere(self, offers: Sequence[Offered]) -> set[str]:
+    def _everywhere(self, readings: Sequence[ReadingProfile]) -> set[str]:
         """The plan's words that stand around every reading alike, as in the script's name."""
         found = [
             {word for layer in layers for part in layer for word in self.lexicon.translate(part, True).found}
-            for layers in {offer.surroundings for offer in offers}
+            for layers in {offered.surroundings for offered in readings}
         ]
         return set.intersection(*found) if len(found) > 1 else set()
 
-    def _see(self, offered: Offered, keyed: set[str], usual: set[str]) -> Seen:
+    def _narrow(self, offered: ReadingProfile, keyed: set[str], usual: set[str]) -> TranslatedReading:
         """Narrows the claims down by the key, then by what stands around it, the nearest first."""
         parts = [self.lexicon.translate(part, False, offered.names) for part in offered.parts]
         found = {word for part in parts for word in part.found}
@@ -93,11 +93,11 @@ class Narrower:
         indices = range(len(self._members)) if options is None else sorted(options)
         fitting = tuple(index for index in indices if self._may_fit(index, offered, found, extra | around))
         affixes = self._affixes(offered)
-        return Seen(
+        return TranslatedReading(
             offered, frozenset(found), frozenset(loose), frozenset(extra), frozenset(around), affixes, fitting
         )
 
-    def _affixes(self, offered: Offered) -> frozenset[str]:
+    def _affixes(self, offered: ReadingProfile) -> frozenset[str]:
         """Longer headings are sentences, whose other words say little."""
         headings = (layer[0] for layer in offered.surroundings[: len(offered.reading.context)])
         short = [words for words in headings if sum(anchor_of(word) is None for word in words) <= 2]
@@ -121,7 +121,7 @@ class Narrower:
             self._dimensions[word] & self._dimensions[other] for other in found
         )
 
-    def _may_fit(self, index: int, offered: Offered, found: set[str], unknown: set[str]) -> bool:
+    def _may_fit(self, index: int, offered: ReadingProfile, found: set[str], unknown: set[str]) -> bool:
         member = self._members[index]
         if not member.required <= found or not _splits_agree(member, offered):
             return False
@@ -134,7 +134,7 @@ class Narrower:
         return not any(anchor_of(word) in lacking for word in unknown - claimed)
 
 
-def _is_reversed(label: Words, offered: Offered) -> bool:
+def _is_reversed(label: Words, offered: ReadingProfile) -> bool:
     """`usps_to_mnist` is not "MNIST → USPS"."""
     for layer in (offered.parts, *offered.surroundings):
         words = [word for part in layer for word in part]
@@ -144,7 +144,7 @@ def _is_reversed(label: Words, offered: Offered) -> bool:
     return False
 
 
-def _splits_agree(member: Wanted, offered: Offered) -> bool:
+def _splits_agree(member: ClaimProfile, offered: ReadingProfile) -> bool:
     wanted, given = member.split, offered.split
     is_loss = member.metric in ("loss", "cross entropy")
     if wanted and given:

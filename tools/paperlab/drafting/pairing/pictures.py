@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from paperlab.claims.schema import Claims, Figure
 from paperlab.drafting.plan.wording import numbered
-from paperlab.measuring.addresses import covering
 from paperlab.measuring.measurement import Seed
+from paperlab.measuring.patterns import covering
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of, parse_name
 from paperlab.outputs.reading import Outputs

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from paperlab.claims.schema import Better, Quantity
 from paperlab.drafting.pairing.dataset_names import names_in, numbered_names
 from paperlab.drafting.pairing.initials import TOKEN, Initials
-from paperlab.measuring.addresses import without_stamps
+from paperlab.measuring.patterns import without_stamps
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import Name, anchor_of, parse_name
 from paperlab.names.spelling import FACETS, with_letters_spelt_out
@@ -40,7 +40,7 @@ _DIRECTED = re.compile(r"(\S+)\s*(?:→|->|[- ]to[- ])\s*(\S+)")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ClaimProfile:
     quantity: Quantity
     metric: str
     split: str
@@ -61,7 +61,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Offered:
+class ReadingProfile:
     reading: Reading
     metric: str
     split: str
@@ -100,7 +100,7 @@ class Offered:
 
     @cached_property
     def holds_events(self) -> bool:
-        """Checkpoints come at even steps. What is logged whenever it happens is one sample each time."""
+        """True if its steps are uneven, as with the returns of episodes: each value is then one sample."""
         steps = [point.step for point in self.reading.points if point.step is not None]
         if len(steps) < MANY_POINTS or self.pick or "mean" in self.words:
             return False
@@ -108,13 +108,13 @@ class Offered:
         return 2 * max(strides.values()) < len(steps)
 
 
-def wanted_from(quantity: Quantity) -> Wanted:
+def claim_profile(quantity: Quantity) -> ClaimProfile:
     name = parse_name(quantity.metric or ("" if quantity.of else quantity.name))
     names = [parse_name(label) for label in quantity.of]
     own = tuple(word for word in name.words if word not in ("mean", "macro") or not name.metric)
     labels = (*(one.label for one in names), own)
     arrows = filter(None, map(_DIRECTED.search, (*quantity.of, quantity.metric)))
-    return Wanted(
+    return ClaimProfile(
         better=quantity.better or known.better_of(name.metric),
         quantity=quantity,
         metric=name.metric,
@@ -130,11 +130,11 @@ def wanted_from(quantity: Quantity) -> Wanted:
     )
 
 
-def offers_from(
+def reading_profiles(
     readings: Sequence[Reading], commands: Sequence[tuple[str, str]], initials: Initials
-) -> list[Offered]:
-    """`commands` are each command's text and label. Of a crowd of like readings, only some are offered."""
-    readings = _without_crowds(readings, initials.tokens | FACETS)
+) -> list[ReadingProfile]:
+    """`commands` are each command's text and label. Long runs of similar readings are thinned first."""
+    readings = _thinned(readings, initials.tokens | FACETS)
     meant = with_letters_spelt_out({reading.labels[-1] for reading in readings})
     every = [_offered(reading, *commands[reading.command - 1], initials, meant) for reading in readings]
     offers = [offer for offer in every if offer.reading.named]
@@ -151,8 +151,8 @@ def offers_from(
     ] + [offer for offer in every if not offer.reading.named]
 
 
-def _without_crowds(readings: Sequence[Reading], wanted: set[str]) -> Sequence[Reading]:
-    """Of a score for each image, those that the plan may name, and the extremes to show that they differ."""
+def _thinned(readings: Sequence[Reading], wanted: set[str]) -> Sequence[Reading]:
+    """Where a run logs a score for each image, keeps those that the plan may name and the extremes."""
     if len(readings) <= MAX_ALIKE:
         return readings
     tokens = [frozenset(TOKEN.findall(reading.key.lower())) for reading in readings]
@@ -171,11 +171,11 @@ def _without_crowds(readings: Sequence[Reading], wanted: set[str]) -> Sequence[R
     return [readings[place] for place in sorted(kept)]
 
 
-def _with_eval_placed(offers: list[Offered]) -> list[Offered]:
+def _with_eval_placed(offers: list[ReadingProfile]) -> list[ReadingProfile]:
     """Beside a test score, `eval` is the validation set; beside a validation score, the test set."""
     splits = {(offer.run, offer.metric, offer.split) for offer in offers}
 
-    def placed(offer: Offered) -> Offered:
+    def placed(offer: ReadingProfile) -> ReadingProfile:
         free = [split for split in ("test", "validation") if (offer.run, offer.metric, split) not in splits]
         return replace(offer, split=free[0]) if len(free) == 1 else offer
 
@@ -184,7 +184,7 @@ def _with_eval_placed(offers: list[Offered]) -> list[Offered]:
 
 def _offered(
     reading: Reading, command: str, label: str, initials: Initials, meant: Mapping[str, str]
-) -> Offered:
+) -> ReadingProfile:
     labels = [text for text in reading.labels[:-1] if not _CONTAINER.fullmatch(text)] + [reading.labels[-1]]
     names = [parse_name(initials.respell(meant.get(text, text))) for text in labels]
     path = PurePosixPath("" if reading.file == STDOUT else reading.file)
@@ -204,7 +204,7 @@ def _offered(
     arguments = [one for one in _ARGUMENT.split(command.replace("{seed}", "")) if not _LIST.match(one)]
     methods = NAMING_FLAG.findall(" ".join((*reading.context, *arguments)))
     facets = [*reversed(names), *([main] if place is None else [])]
-    return Offered(
+    return ReadingProfile(
         reading=reading,
         metric=main.metric,
         split=next((name.split for name in facets if name.split), "") or _outer_split(reading, path, command),

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from paperlab.claims.schema import Claims, Output
 from paperlab.drafting.pairing.initials import Initials
 from paperlab.drafting.pairing.matching import Matcher
-from paperlab.drafting.pairing.profiles import offers_from, wanted_from
+from paperlab.drafting.pairing.profiles import claim_profile, reading_profiles
 from paperlab.drafting.pairing.scaling import Magnitudes
 from paperlab.drafting.pairing.selection import Selection
-from paperlab.measuring.addresses import covering
 from paperlab.measuring.measurement import Seed
+from paperlab.measuring.patterns import covering
 from paperlab.outputs.reading import Outputs
 
 UNREAD = "It looks like a result, but the words around it could not be read. If it is none, leave it out."
@@ -27,9 +27,11 @@ class Proposal:
 
 def propose(claims: Claims, runs: Mapping[Seed, Outputs]) -> dict[str, Proposal]:
     quantities = (*(claim for claim in claims.claims if not claim.unread), *claims.quantities)
-    matcher = Matcher([wanted_from(quantity) for quantity in quantities])
+    matcher = Matcher([claim_profile(quantity) for quantity in quantities])
     initials = Initials(phrase for one in quantities for phrase in (one.metric, *one.of, one.group))
-    offers = {seed: offers_from(run.readings, _labelled(run, claims), initials) for seed, run in runs.items()}
+    offers = {
+        seed: reading_profiles(run.readings, _labelled(run, claims), initials) for seed, run in runs.items()
+    }
     magnitudes = Magnitudes(offer for found in offers.values() for offer in found)
     selections = {seed: matcher.choose(found, magnitudes) for seed, found in offers.items()}
     found = {
@@ -46,7 +48,7 @@ def _labelled(run: Outputs, claims: Claims) -> list[tuple[str, str]]:
 
 
 def _combine(selections: Mapping[Seed, Selection], runs: Mapping[Seed, Outputs]) -> Proposal:
-    """A seed on which a command crashed has less to choose from, so it has no say beside a whole one."""
+    """Only the seeds with the fewest crashes count, since the others lack some outputs."""
     fewest = min((len(run.failures) for run in runs.values()), default=0)
     selections = {
         seed: selection for seed, selection in selections.items() if len(runs[seed].failures) == fewest

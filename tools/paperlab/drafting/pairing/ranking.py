@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from paperlab.claims.schema import Better
 from paperlab.drafting.pairing.ownership import Match
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.drafting.pairing.scaling import is_complement
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of
@@ -19,12 +19,12 @@ class _Faults(NamedTuple):
     abbreviations: int
 
 
-def own_better(wanted: Wanted, offered: Offered) -> Better | None:
+def own_better(wanted: ClaimProfile, offered: ReadingProfile) -> Better | None:
     """Which way the reading itself is better."""
     return known.better_of(offered.metric) if is_complement(wanted, offered) else wanted.better
 
 
-def checkpoint_rank(wanted: Wanted, offered: Offered) -> int | None:
+def checkpoint_rank(wanted: ClaimProfile, offered: ReadingProfile) -> int | None:
     """How well a reading's checkpoint suits: 0 is best, None not at all."""
     quantity = wanted.quantity
     given = "best" if offered.pick == _EXTREMES[own_better(wanted, offered)] else offered.pick

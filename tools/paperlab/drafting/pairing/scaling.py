@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.names.units import PERCENT, size_of
@@ -25,7 +25,7 @@ class Conversion(NamedTuple):
 class Magnitudes:
     """The largest value that any run gave under each name. One name in one kind of file has one unit."""
 
-    def __init__(self, offers: Iterable[Offered]) -> None:
+    def __init__(self, offers: Iterable[ReadingProfile]) -> None:
         rows: dict[tuple[str, str], dict[object, float]] = defaultdict(lambda: defaultdict(float))
         for offer in offers:
             reading, column = offer.reading, rows[self._name(offer)]
@@ -35,21 +35,21 @@ class Magnitudes:
         self._largest = {name: sorted(column.values())[-2:] for name, column in rows.items()}
         self._totals = {name: sum(column.values()) for name, column in rows.items()}
 
-    def largest(self, offered: Offered) -> float:
+    def largest(self, offered: ReadingProfile) -> float:
         """A row that is the sum of the others, or too large for a percentage, says nothing of their unit."""
         name = self._name(offered)
         *others, top = self._largest.get(name, [0.0])
         is_stray = top > 100 or math.isclose(2 * top, self._totals.get(name, 0.0), rel_tol=0.01)
         return others[0] if is_stray and self.rests_on_one_row(offered) else top
 
-    def rests_on_one_row(self, offered: Offered) -> bool:
+    def rests_on_one_row(self, offered: ReadingProfile) -> bool:
         """Whether all but one of the rows, and this one among them, could be fractions."""
         *others, top = self._largest.get(self._name(offered), [0.0])
         is_small = not any(abs(point.value) > 1 for point in offered.reading.points)
         return bool(others) and others[0] <= 1 < top and is_small
 
     @staticmethod
-    def _name(offered: Offered) -> tuple[str, str]:
+    def _name(offered: ReadingProfile) -> tuple[str, str]:
         reading = offered.reading
         kind = kind_of(reading.file)
         if not reading.named:
@@ -57,7 +57,7 @@ class Magnitudes:
         return kind, reading.labels[-1] if parse_name(reading.labels[-1]).metric else reading.key
 
 
-def conversions(wanted: Wanted, offered: Offered, magnitudes: Magnitudes) -> list[Conversion]:
+def conversions(wanted: ClaimProfile, offered: ReadingProfile, magnitudes: Magnitudes) -> list[Conversion]:
     """One conversion if the units settle it; none or several if they do not."""
     largest = magnitudes.largest(offered)
     if wanted.quantity.pick == "convergence":
@@ -97,7 +97,9 @@ def conversions(wanted: Wanted, offered: Offered, magnitudes: Magnitudes) -> lis
     return [Conversion()]
 
 
-def _is_plausible(stated: Conversion, other: Conversion, wanted: Wanted, offered: Offered) -> bool:
+def _is_plausible(
+    stated: Conversion, other: Conversion, wanted: ClaimProfile, offered: ReadingProfile
+) -> bool:
     """Whether what the units say leaves the value at least as near the paper's magnitude as the other way."""
     point = offered.reading.points[0 if wanted.quantity.pick == "first" else -1]
     paper = getattr(wanted.quantity, "paper", 0.0)
@@ -107,7 +109,7 @@ def _is_plausible(stated: Conversion, other: Conversion, wanted: Wanted, offered
     return abs(math.log(ratio) + math.log(stated.scale)) <= abs(math.log(ratio) + math.log(other.scale))
 
 
-def is_complement(wanted: Wanted, offered: Offered) -> bool:
+def is_complement(wanted: ClaimProfile, offered: ReadingProfile) -> bool:
     metric = "accuracy" if offered.metric == "top" else offered.metric
     return bool(metric) and known.COMPLEMENTS.get(wanted.metric) == metric
 
@@ -117,7 +119,9 @@ def _scaled(scale: float, note: str) -> Conversion:
     return Conversion(scale, 0.0, "" if scale == 1 else f"times {scale:g} ({note})")
 
 
-def _shares(wanted: Wanted, offered: Offered, unit: str, largest: float, paper: float) -> list[Conversion]:
+def _shares(
+    wanted: ClaimProfile, offered: ReadingProfile, unit: str, largest: float, paper: float
+) -> list[Conversion]:
     whole, last = 100.0 if unit == PERCENT else 1.0, offered.reading.points[-1].value
     is_too_large = max(largest, paper) > 100 and wanted.metric in known.COMPLEMENTS
     if offered.unit not in ("", PERCENT, "fraction") or is_too_large:

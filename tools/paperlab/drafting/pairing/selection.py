@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from paperlab.claims.schema import Output
 from paperlab.drafting.pairing.ownership import Match
-from paperlab.drafting.pairing.profiles import Offered, Wanted
+from paperlab.drafting.pairing.profiles import ClaimProfile, ReadingProfile
 from paperlab.drafting.pairing.ranking import best_of, own_better
 from paperlab.drafting.pairing.scaling import Conversion, Magnitudes, agree, conversions, decimals
-from paperlab.drafting.pairing.validation_series import ByMetric, chooser_for
+from paperlab.drafting.pairing.validation_series import ByMetric, validation_series_for
 from paperlab.measuring.measurement import Sample
 from paperlab.measuring.picks import pick_point, point_at_best
 from paperlab.names import vocabulary as known
@@ -75,12 +75,12 @@ def _reconcile(options: list[Selection], outputs: int) -> Selection:
     )
 
 
-def unpaired(wanted: Wanted, spare: Sequence[Offered], magnitudes: Magnitudes) -> Selection:
+def unpaired(wanted: ClaimProfile, spare: Sequence[ReadingProfile], magnitudes: Magnitudes) -> Selection:
     """No pairing, and as candidates the spare readings that share most words with the claim."""
     if wanted.quantity.not_run:
         return Selection(reason=f"Not run by the default commands. {wanted.quantity.not_run}")
 
-    def distance(offer: Offered) -> tuple[int, bool]:
+    def distance(offer: ReadingProfile) -> tuple[int, bool]:
         return -len(wanted.words & offer.words), offer.split != wanted.split
 
     plausible = [one for one in spare[:MAX_COMPARED] if one.split != "train" or wanted.split in ("", "train")]
@@ -126,18 +126,18 @@ def _evaluate(match: Match, conversion: Conversion, by_metric: ByMetric) -> Sele
         point, taken = reading.points[-1], "its last value"
         output = output.model_copy(update={"pick": "last"})
     elif quantity.by and quantity.pick == "best":
-        chooser = chooser_for(match, by_metric)
-        if chooser is None:
+        validation = validation_series_for(match, by_metric)
+        if validation is None:
             reason = (
                 f"The plan picks the checkpoint by {quantity.by}, "
                 f"and nothing beside {_where(reading)} gives it."
             )
             return Selection(reason=reason, candidates=(output,))
         point = point_at_best(
-            reading, chooser.reading, known.better_of(chooser.metric or match.wanted.metric)
+            reading, validation.reading, known.better_of(validation.metric or match.wanted.metric)
         )
-        taken = f"read where `{chooser.reading.key}` is best"
-        output = output.model_copy(update={"by": chooser.reading.key})
+        taken = f"read where `{validation.reading.key}` is best"
+        output = output.model_copy(update={"by": validation.reading.key})
     else:
         point = pick_point(reading, quantity.pick, own_better(match.wanted, offered), quantity.at)
         taken = f"its {quantity.pick} value" if quantity.at is None else f"its value at step {quantity.at:g}"
@@ -154,7 +154,7 @@ def _names_shared(match: Match) -> str:
     return "Paired by name: " + (", ".join(filter(None, (*labels, metric))) or offered.reading.key)
 
 
-def _output(offered: Offered, conversion: Conversion) -> Output:
+def _output(offered: ReadingProfile, conversion: Conversion) -> Output:
     reading = offered.reading
     return Output(
         file=reading.file,

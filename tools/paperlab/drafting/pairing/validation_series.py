@@ -5,16 +5,16 @@ from pathlib import PurePosixPath
 
 from paperlab.drafting.pairing.lexicon import Lexicon
 from paperlab.drafting.pairing.ownership import Match
-from paperlab.drafting.pairing.profiles import Offered
+from paperlab.drafting.pairing.profiles import ReadingProfile
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 
-ByMetric = Mapping[str, Sequence[Offered]]
+ByMetric = Mapping[str, Sequence[ReadingProfile]]
 
 _MEAN = frozenset({"mean"})  # "average accuracy" is the plain one
 
 
-def chooser_for(match: Match, by_metric: ByMetric) -> Offered | None:
+def validation_series_for(match: Match, by_metric: ByMetric) -> ReadingProfile | None:
     """None unless exactly one series of the same training run has that name."""
     offered, claimed, by = match.offered, match.wanted.metric, parse_name(match.wanted.quantity.by)
     metric = by.metric or offered.metric or claimed
@@ -25,7 +25,7 @@ def chooser_for(match: Match, by_metric: ByMetric) -> Offered | None:
     of_the_metric = Lexicon([match.wanted.labels[-1]]).translate(offered.quantity_words).unknown
     of_the_run = (offered.words - set(offered.quantity_words) | of_the_metric) - _MEAN
 
-    def is_it(other: Offered) -> bool:
+    def is_it(other: ReadingProfile) -> bool:
         if _MEAN.issuperset(by.words):
             return other.words - _MEAN in (offered.words - _MEAN, of_the_run)
         found, _, unknown = lexicon.translate(other.quantity_words)
@@ -44,7 +44,7 @@ def chooser_for(match: Match, by_metric: ByMetric) -> Offered | None:
     return found[0] if len(found) == 1 and known.better_of(metric) else None
 
 
-def _is_validation_of(offered: Offered, other: Offered) -> bool:
+def _is_validation_of(offered: ReadingProfile, other: ReadingProfile) -> bool:
     """In the same file, or in a `val.csv` beside a `test.csv`."""
     ours, theirs = (PurePosixPath(one.reading.file) for one in (offered, other))
     is_beside = ours.parent == theirs.parent and parse_name(ours.stem).words == parse_name(theirs.stem).words

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from paperlab.claims.schema import Claim, Quantity
 from paperlab.drafting.plan import wording
-from paperlab.drafting.plan.assigned import OTHERS, metrics_by_label
+from paperlab.drafting.plan.metric_per_row import OTHERS, metrics_by_label
 from paperlab.drafting.plan.surroundings import (
     Surroundings,
     stated_checkpoint,
@@ -21,8 +21,7 @@ from paperlab.names import vocabulary as known
 from paperlab.names.parsing import Name, parse_name
 from paperlab.names.units import PERCENT, split_unit
 from paperlab.sources.values import Value
-
-PLAN_FILE = "analysis/replication_plan.md"
+from paperlab.workspace import PLAN
 
 Q = TypeVar("Q", bound=Quantity)
 
@@ -146,7 +145,7 @@ def _claim(
         approximate=cell.value.approximate,
         bound=cell.value.bound,
         tolerance=cell.tolerance,
-        source=f"{PLAN_FILE}:{cell.line}",
+        source=f"{PLAN}:{cell.line}",
         out_of_scope=cell.out_of_scope,
         origin="tool",
     )

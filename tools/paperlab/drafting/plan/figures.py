@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from paperlab.claims.schema import Claim, Figure
-from paperlab.drafting.plan.curves import SCRIPT_FILE
 from paperlab.drafting.plan.wording import numbered
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.file_kinds import IMAGES
 from paperlab.sources.document import Document, Table, sentences
 from paperlab.sources.script import Drawing, Picture
-
-REFERENCE_IMAGES = "analysis/reference_images"
+from paperlab.workspace import REFERENCE_IMAGES, REFERENCE_SCRIPT
 
 _PATH = re.compile(r"(?i)(?<![\w./{}:-])[\w./{}-]{1,200}\.(?:png|jpe?g|svg|gif|webp)\b")
 
@@ -81,7 +79,7 @@ def _reference(path: str) -> str:
 def _shown(number: str, stem: str, picture: Picture | None, claims: Sequence[Claim]) -> tuple[str, ...]:
     """The claims that a picture draws, or whose table has its number, or failing those its metric."""
     marks = [mark for panel in picture.panels for mark in panel.marks] if picture else []
-    sources = {f"{SCRIPT_FILE}:{mark.line}" for mark in marks}
+    sources = {f"{REFERENCE_SCRIPT}:{mark.line}" for mark in marks}
     values = {
         float(f"{value:.4g}")
         for mark in marks

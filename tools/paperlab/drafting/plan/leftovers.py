@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from paperlab.claims.schema import Claim, Relation
 from paperlab.drafting.plan import wording
-from paperlab.drafting.plan.cells import PLAN_FILE
 from paperlab.drafting.plan.columns import PAPERS, columns_of, is_round
 from paperlab.drafting.plan.hyperparameters import holds_settings
-from paperlab.drafting.plan.placing import excerpt
+from paperlab.drafting.plan.in_prose import OURS, is_result
+from paperlab.drafting.plan.quoting import excerpt
 from paperlab.drafting.plan.results import NOT_THE_PAPERS
 from paperlab.drafting.plan.scope import EXCLUDED
-from paperlab.drafting.plan.statements import OURS, is_result
 from paperlab.names.parsing import parse_name
 from paperlab.sources.document import STRUCK_OUT, Code, Document, Table, Text, sentences
 from paperlab.sources.values import VALUE, Value, numbers_in, parse_value, value_of
+from paperlab.workspace import PLAN
 
 GROUP = "Other numbers in the text"
 MAX_LEFTOVERS = 10  # one is enough to keep a report from being Complete
@@ -219,7 +219,7 @@ def _claim(value: Value, place: _Place, like: Claim | None) -> Claim:
         paper=value.number,
         error=value.error,
         rounding=value.rounding,
-        source=f"{PLAN_FILE}:{place.line}",
+        source=f"{PLAN}:{place.line}",
         unread=True,
         origin="tool",
     )

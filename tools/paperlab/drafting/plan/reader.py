@@ -6,22 +6,23 @@ from pathlib import Path
 
 from paperlab.claims.schema import Claim
 from paperlab.drafting.plan.cells import with_unique_names
-from paperlab.drafting.plan.curves import SCRIPT_FILE, claims_from_script
-from paperlab.drafting.plan.figures import REFERENCE_IMAGES, find_figures
+from paperlab.drafting.plan.figures import find_figures
 from paperlab.drafting.plan.glossary import apply_glossary
 from paperlab.drafting.plan.hyperparameters import find_hyperparameters
 from paperlab.drafting.plan.labelled import labelled_numbers
 from paperlab.drafting.plan.leftovers import leftovers
-from paperlab.drafting.plan.placing import placed, with_checkpoint_notes
+from paperlab.drafting.plan.quoting import placed, with_checkpoint_notes
 from paperlab.drafting.plan.relations import find_relations
 from paperlab.drafting.plan.results import every_table, find_results
 from paperlab.drafting.plan.runnable import default_commands
 from paperlab.drafting.plan.scope import apply_scope, scaled_down
+from paperlab.drafting.plan.script_values import claims_from_script
 from paperlab.sources.document import Document, Table, parse_document
 from paperlab.sources.drawn import as_drawn
 from paperlab.sources.plan import Passage, Plan
 from paperlab.sources.script import Drawing, read_script
-from paperlab.sources.texts import MAX_BYTES, PLAN, Texts
+from paperlab.sources.texts import MAX_BYTES, Texts
+from paperlab.workspace import PLAN, REFERENCE_IMAGES, REFERENCE_SCRIPT
 from runbox.errors import InputError
 from runbox.text import read_text
 from runwatch import Figure
@@ -45,7 +46,7 @@ def read_plan(
     """
     texts = Texts(workspace, instead or {})
     file = texts.main or ""
-    path, script = texts.path(file) if file else None, texts.path(SCRIPT_FILE)
+    path, script = texts.path(file) if file else None, texts.path(REFERENCE_SCRIPT)
     source = read_text(path, MAX_BYTES) if path else ""
     document = parse_document(source)
     drawing = as_drawn(read_script(read_text(script)), figures) if script else Drawing()
@@ -57,10 +58,10 @@ def read_plan(
             f"{path} gives {len(claims):,} values; the limit is {MAX_CLAIMS:,}. Split the workspace."
         )
     claims = with_unique_names(claims)
-    # A README is written for other ends, and its sentences are not read as orders to us.
-    orders = document if file == PLAN else Document()
-    claims = apply_scope(claims, orders.texts)
-    relations, quantities = find_relations(orders, claims)
+    # Scope, relations and figures come only from a plan, since a README was not written for us.
+    instructions = document if file == PLAN else Document()
+    claims = apply_scope(claims, instructions.texts)
+    relations, quantities = find_relations(instructions, claims)
     claims = with_checkpoint_notes(apply_glossary(claims, document.texts), document)
     unread = placed(leftovers(document, claims, relations, is_plan=file == PLAN), file, source)
     hyperparameters = find_hyperparameters(document)
@@ -70,13 +71,13 @@ def read_plan(
         title=_TITLE_PREFIX.sub("", document.title) or workspace.resolve().name,
         file=file,
         passages=tuple(Passage(text.text, text.line, text.headings) for text in document.texts),
-        scaled_down=tuple(scaled_down(orders.texts, hyperparameters if file == PLAN else [])),
+        scaled_down=tuple(scaled_down(instructions.texts, hyperparameters if file == PLAN else [])),
         hyperparameters=tuple(hyperparameters),
         commands=tuple(commands),
         claims=tuple(with_unique_names([*claims, *unread])),
         quantities=tuple(quantities),
         relations=tuple(relations),
-        figures=tuple(find_figures(orders, drawing, images, claims)),
+        figures=tuple(find_figures(instructions, drawing, images, claims)),
         notes=(*(results.notes if file == PLAN else ()), *drawing.notes),
         command_notes=tuple(command_notes),
     )

@@ -22,7 +22,7 @@ def _lists_of(count: int, text: str, start: int) -> list[re.Match[str]]:
     return [found for found in lists if len(re.split(_SEPARATOR, found[0])) == count]
 
 
-def written_out(sentence: str) -> list[str]:
+def one_for_each(sentence: str) -> list[str]:
     """Where the names cannot be lined up with the numbers, there is no sentence to trust."""
     if not _RESPECTIVELY.search(sentence):
         return [sentence]

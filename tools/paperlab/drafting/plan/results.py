@@ -10,9 +10,9 @@ from paperlab.drafting.plan.cells import Cell, claims_from
 from paperlab.drafting.plan.checkpoints import checkpoints
 from paperlab.drafting.plan.columns import PAPERS
 from paperlab.drafting.plan.hyperparameters import holds_settings, is_setting
+from paperlab.drafting.plan.in_prose import further_cells, list_item_cells, sentence_cells
+from paperlab.drafting.plan.sample_output import shown_cells
 from paperlab.drafting.plan.scope import EXCLUDED
-from paperlab.drafting.plan.shown import shown_cells
-from paperlab.drafting.plan.statements import further_cells, list_item_cells, sentence_cells
 from paperlab.drafting.plan.surroundings import Prose, Surroundings
 from paperlab.drafting.plan.tables import other_cells, table_cells
 from paperlab.names import vocabulary as known
@@ -260,20 +260,20 @@ def _add_new(claims: list[Claim], found: list[Claim]) -> None:
         return
     stated: dict[str, list[Claim]] = {}
     for claim in claims:
-        stated.setdefault(_family(claim), []).append(claim)
+        stated.setdefault(_metric_family(claim), []).append(claim)
     for claim in found:
         words = {word for label in claim.of for word in parse_name(label).words}
         repeats = (
             abs(other.paper - claim.paper) <= claim.rounding
             and (not words or not other.of or words & _words(other))
-            for other in stated.get(_family(claim), ())
+            for other in stated.get(_metric_family(claim), ())
             if other.group != claim.group or not words
         )
         if not any(repeats):
             claims.append(claim)
 
 
-def _family(claim: Claim) -> str:
+def _metric_family(claim: Claim) -> str:
     metric = parse_name(claim.metric).metric
     return "accuracy" if metric == "top" or metric in known.COMPLEMENTS else metric
 

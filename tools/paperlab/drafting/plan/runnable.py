@@ -13,7 +13,8 @@ from paperlab.drafting.plan.commands import find_commands
 from paperlab.sources.document import Document
 from paperlab.sources.plan import PlannedCommand
 from paperlab.sources.shell import commands_in
-from paperlab.sources.texts import PLAN, Texts
+from paperlab.sources.texts import Texts
+from paperlab.workspace import PLAN
 
 MAX_UNASKED = 12  # commands of a README that start without anyone's choice
 MAX_OF_A_SWEEP = 48

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from paperlab.drafting.plan.cells import PLAN_FILE, Cell
+from paperlab.drafting.plan.cells import Cell
 from paperlab.drafting.plan.columns import EMPTY, PAPERS, Column, columns_of, is_round, named_values
 from paperlab.drafting.plan.scope import EXCLUDED, without_exclusion
 from paperlab.names.parsing import Name, parse_name
@@ -12,6 +12,7 @@ from paperlab.names.units import split_unit, unit_named
 from paperlab.sources.document import Table
 from paperlab.sources.grids import Row
 from paperlab.sources.values import Value, parse_value, uses_decimal_commas
+from paperlab.workspace import PLAN
 from runbox.errors import InputError
 
 MAX_CELLS = 20_000
@@ -32,7 +33,7 @@ def table_cells(table: Table, paired_metrics: str = "") -> tuple[list[Cell], lis
     """
     if len(table.rows) * len(table.rows[0].cells) > MAX_CELLS:
         raise InputError(
-            f"{PLAN_FILE}:{table.line}: the table has over {MAX_CELLS:,} cells. Keep those to replicate."
+            f"{PLAN}:{table.line}: the table has over {MAX_CELLS:,} cells. Keep those to replicate."
         )
     columns, body = columns_of(table)
     commas = uses_decimal_commas([cell for row in body for cell in row.cells])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from paperlab.sources.paper.cells import is_measured, is_number, plain, without_citations
-from paperlab.sources.paper.model import Box, Edition, Entry, Page, Paper, PaperTable, Phrase, TableRow
+from paperlab.sources.paper.model import Box, Entry, Page, Paper, PaperTable, Phrase, StoredPaper, TableRow
 from paperlab.sources.values import Value, parse_value
 
 IN_LINE = 0.8  # ems between the middles of a label and its number; the next row is over one away
@@ -60,7 +60,7 @@ def values_of(text: str) -> list[Value]:
 
 
 class Finder:
-    def __init__(self, edition: Edition) -> None:
+    def __init__(self, edition: StoredPaper) -> None:
         self._edition, self._paper = edition, edition.paper
         self._cells = list(_cells(edition.paper))
 

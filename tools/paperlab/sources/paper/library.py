@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from paperlab.sources.paper import arxiv, sandboxed
-from paperlab.sources.paper.model import Edition, Paper, PaperFigure
+from paperlab.sources.paper.model import Paper, PaperFigure, StoredPaper
 from paperlab.workspace import state
 from runbox.errors import InputError
 from runbox.files import sha256, write_file
@@ -52,7 +52,7 @@ def is_edited(root: Path, changed: Iterable[str], given: str | None = None) -> b
     return any(root / name == file or (is_latex and name.lower().endswith(LATEX)) for name in changed)
 
 
-def open_paper(root: Path, given: str | None, job: Job) -> Edition | None:
+def open_paper(root: Path, given: str | None, job: Job) -> StoredPaper | None:
     """`given` is an arXiv id or address, or a path from the root. Without it, the last one given counts."""
     if given is None:
         return _reopened(root, job)
@@ -70,7 +70,7 @@ def open_paper(root: Path, given: str | None, job: Job) -> Edition | None:
     return edition
 
 
-def draw(edition: Edition, pages: Iterable[int], figures: Iterable[PaperFigure], job: Job) -> None:
+def draw(edition: StoredPaper, pages: Iterable[int], figures: Iterable[PaperFigure], job: Job) -> None:
     """Make the pictures that `edition` names for these, unless they are there."""
     turns = {page.number: page.turn for page in edition.paper.pages}
     wanted: dict[Path, sandboxed.Part] = {
@@ -109,7 +109,7 @@ def _chosen(root: Path) -> _Chosen | None:
     return chosen
 
 
-def _reopened(root: Path, job: Job) -> Edition | None:
+def _reopened(root: Path, job: Job) -> StoredPaper | None:
     """Only a file in the workspace is looked at again; any other paper stays as it was read."""
     chosen = _chosen(root)
     if chosen is None or chosen.given == NO_PAPER:
@@ -119,13 +119,13 @@ def _reopened(root: Path, job: Job) -> Edition | None:
     return open_paper(root, chosen.given, job) if is_there else as_last_read(root)
 
 
-def as_last_read(root: Path) -> Edition | None:
+def as_last_read(root: Path) -> StoredPaper | None:
     chosen = _chosen(root)
     if chosen is None or chosen.given == NO_PAPER:
         return None
     folder = state(root, "paper", chosen.key)
     if paper := _kept(folder):
-        return Edition(chosen.name, paper, folder, chosen.prefix)
+        return StoredPaper(chosen.name, paper, folder, chosen.prefix)
     raise InputError(f"What was read from {chosen.name} is gone. Give --paper again, or --paper {NO_PAPER}.")
 
 
@@ -151,30 +151,30 @@ def _existing(root: Path, given: str) -> Path:
     return file
 
 
-def _from_file(root: Path, file: Path, job: Job) -> Edition:
+def _from_file(root: Path, file: Path, job: Job) -> StoredPaper:
     is_ours = file.is_relative_to(root)
     name = str(file.relative_to(root)) if is_ours else file.name
     if file.suffix.lower() not in LATEX:
-        return Edition(name, *_reading(root, file, file, None, name, job), prefix=f"{name}/")
+        return StoredPaper(name, *_reading(root, file, file, None, name, job), prefix=f"{name}/")
     typeset = file.with_suffix(".pdf")
     beside = typeset if typeset.is_file() and not typeset.is_symlink() else None
-    return Edition(name, *_reading(root, file, root if is_ours else file.parent, beside, name, job))
+    return StoredPaper(name, *_reading(root, file, root if is_ours else file.parent, beside, name, job))
 
 
-def _from_arxiv(root: Path, paper: str, job: Job) -> Edition:
+def _from_arxiv(root: Path, paper: str, job: Job) -> StoredPaper:
     name = f"arXiv:{paper}"
     folder = state(root, "paper", "arxiv", paper.replace("/", "_"))
     source, pdf = arxiv.download(paper, folder, sandboxed.MAX_BYTES, job)
     try:
         if source:
-            edition = Edition(name, *_reading(root, source, source, pdf, name, job), prefix=f"{name}/")
+            edition = StoredPaper(name, *_reading(root, source, source, pdf, name, job), prefix=f"{name}/")
             if pdf is None or any(table.rows for table in edition.paper.tables):
                 return edition
     except InputError:
         if pdf is None:
             raise
     assert pdf is not None
-    return Edition(name, *_reading(root, pdf, pdf, None, name, job))
+    return StoredPaper(name, *_reading(root, pdf, pdf, None, name, job))
 
 
 def _reading(

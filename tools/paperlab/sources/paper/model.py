@@ -148,7 +148,7 @@ class Paper:
 
 
 @dataclass(frozen=True)
-class Edition:
+class StoredPaper:
     """A paper as one workspace keeps it."""
 
     name: str  # its path in the workspace, its file name, or "arXiv:1706.03762"

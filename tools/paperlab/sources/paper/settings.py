@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from paperlab.sources.paper.model import Edition
+from paperlab.sources.paper.model import StoredPaper
 from paperlab.sources.plan import Hyperparameter
 from runbox.errors import InputError
 from runbox.files import write_file
@@ -19,7 +19,7 @@ class _Quoted(BaseModel):
     settings: tuple[Hyperparameter, ...] = ()
 
 
-def quoted_settings(edition: Edition) -> tuple[Hyperparameter, ...]:
+def quoted_settings(edition: StoredPaper) -> tuple[Hyperparameter, ...]:
     try:
         quoted = _Quoted.model_validate_json((edition.folder / _FILE).read_bytes())
     except (FileNotFoundError, ValidationError):
@@ -29,7 +29,7 @@ def quoted_settings(edition: Edition) -> tuple[Hyperparameter, ...]:
     return quoted.settings
 
 
-def keep_settings(edition: Edition, settings: Sequence[Hyperparameter]) -> None:
+def keep_settings(edition: StoredPaper, settings: Sequence[Hyperparameter]) -> None:
     """One of the same name is replaced."""
     named = {setting.name: setting for setting in (*quoted_settings(edition), *settings)}
     write_file(

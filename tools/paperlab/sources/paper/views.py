@@ -2,7 +2,7 @@
 
 from paperlab.sources.document import sentences
 from paperlab.sources.paper.anchors import row_text
-from paperlab.sources.paper.model import Edition, PaperFigure, PaperTable
+from paperlab.sources.paper.model import PaperFigure, PaperTable, StoredPaper
 from paperlab.sources.paper.phrases import lines_of
 from runbox.errors import InputError
 
@@ -11,7 +11,7 @@ PART = 12_000  # characters of LaTeX that stand in for a page
 POINTS_PER_LETTER = 4
 
 
-def contents(edition: Edition) -> str:
+def contents(edition: StoredPaper) -> str:
     paper = edition.paper
     count = len(paper.pages) or len(_parts(edition))
     size = f"{count} pages" if paper.pages else f"no PDF, so its text comes as {count} pages of our making"
@@ -22,7 +22,7 @@ def contents(edition: Edition) -> str:
     return "\n".join([f"{edition.name} ({size}): {paper.title}", *dict.fromkeys(lines)])
 
 
-def page_text(edition: Edition, number: int) -> str:
+def page_text(edition: StoredPaper, number: int) -> str:
     """Its prose in the order of reading, and then each table with its cells where they stand."""
     paper = edition.paper
     count = len(paper.pages) or len(_parts(edition))
@@ -46,7 +46,7 @@ def page_text(edition: Edition, number: int) -> str:
     return "\n\n".join([f"Page {number} of {count} of {edition.name}", *blocks])
 
 
-def sentences_with(edition: Edition, word: str) -> str:
+def sentences_with(edition: StoredPaper, word: str) -> str:
     found = [
         f"- {f'page {one.page}' if one.page else edition.place(one.file, one.line)}: {sentence}"
         for one in edition.paper.paragraphs
@@ -57,7 +57,7 @@ def sentences_with(edition: Edition, word: str) -> str:
     return "\n".join([*found[:MAX_SENTENCES], *more]) or f"No sentence of {edition.name} holds {word!r}."
 
 
-def _prose(edition: Edition, number: int) -> list[str]:
+def _prose(edition: StoredPaper, number: int) -> list[str]:
     paper = edition.paper
     boxes = [table.box for table in paper.tables if table.page == number and table.box]
     own = [one.text for one in paper.paragraphs if one.page == number]
@@ -68,7 +68,7 @@ def _prose(edition: Edition, number: int) -> list[str]:
     return [*own, *captions] if own else [" ".join(loose)]  # the paragraphs of LaTeX have no page
 
 
-def _parts(edition: Edition) -> list[str]:
+def _parts(edition: StoredPaper) -> list[str]:
     """The tables come first."""
     tables = [
         "\n".join(

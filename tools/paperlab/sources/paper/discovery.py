@@ -9,7 +9,7 @@ MAX_OFFERS = 4
 MAX_DEPTH = 2  # of folders; a figure's or a reference's PDF usually lies deeper
 
 
-def offered(texts: Texts) -> list[str]:
+def papers_found(texts: Texts) -> list[str]:
     """Values for `--paper`, the likeliest first."""
     root, names, readme = texts.root, texts.names, texts.read(texts.main or "") or ""
     near = [name for name in names if name.count("/") <= MAX_DEPTH]

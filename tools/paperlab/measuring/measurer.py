@@ -1,4 +1,4 @@
-"""Follows each pairing to the letter. Nothing here guesses."""
+"""Reads the number that each pairing points at, on every seed. Nothing here guesses."""
 
 import math
 import re
@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from statistics import mean
 
 from paperlab.claims.schema import Better, Claims, Output, Quantity
-from paperlab.measuring.addresses import fits
 from paperlab.measuring.measurement import Measurement, Option, Pairing, Sample, Seed
+from paperlab.measuring.patterns import fits
 from paperlab.measuring.picks import mean_of_last, pick_point, point_at_best
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
@@ -29,9 +29,9 @@ _PICKS = {
 
 
 def measure(claims: Claims, outputs: Mapping[Seed, Outputs]) -> Pairing:
-    runs = Measurer(outputs)
+    measurer = Measurer(outputs)
     quantities = (*claims.claims, *claims.quantities)
-    return Pairing({one.name: runs.measure(one, one.output) for one in quantities}, claims.figures)
+    return Pairing({one.name: measurer.measure(one, one.output) for one in quantities}, claims.figures)
 
 
 class Measurer:
@@ -111,11 +111,11 @@ class Measurer:
 
     def _sample_of(self, quantity: Quantity, output: Output, seed: Seed, reading: Reading) -> Sample | str:
         if output.by:
-            chooser = self._chooser(output, reading, seed)
-            if chooser is None:
+            validation = self._validation_series(output, reading, seed)
+            if validation is None:
                 return f"No single series answers to `{output.by}` in {output.by_file or output.file}."
-            better = output.by_better or known.better_of(metric_of(chooser)) or better_of(quantity, output)
-            point = point_at_best(reading, chooser, better)
+            better = output.by_better or known.better_of(metric_of(validation)) or better_of(quantity, output)
+            point = point_at_best(reading, validation, better)
         else:
             point = _point(quantity, output, reading)
         where = f"`{reading.key}` in {reading.file}"
@@ -126,7 +126,7 @@ class Measurer:
             return f"{where} is {value}, not a finite number."
         return Sample(float(f"{value:.12g}"), point.value, point.line, point.step, reading)
 
-    def _chooser(self, output: Output, reading: Reading, seed: Seed) -> Reading | None:
+    def _validation_series(self, output: Output, reading: Reading, seed: Seed) -> Reading | None:
         wanted = {"key": output.by, "file": output.by_file or output.file, "command": reading.command}
         found = self.find(output.model_copy(update=wanted), seed)
         if output.pooled:  # each of the pool has its own, which is known by the numbers in its name

@@ -1,4 +1,4 @@
-"""Gives drafted claims their place and words in the source, and what it may say of the checkpoint."""
+"""Gives each drafted claim its line and quotation, and any sentence that may choose its checkpoint."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from paperlab.claims.schema import Claim
 from paperlab.drafting.plan.checkpoints import checkpoints
 from paperlab.names.parsing import parse_name
 from paperlab.sources.document import Document, sentences
-from paperlab.sources.texts import PLAN
 from paperlab.sources.values import numbers_in
+from paperlab.workspace import PLAN
 
 MAX_QUOTE = 200
 _LINES_SEARCHED = 12  # a paragraph is known by its first line
@@ -81,6 +81,6 @@ def with_checkpoint_notes(claims: Sequence[Claim], document: Document) -> list[C
 
 
 def _may_choose(sentence: str) -> bool:
-    """So may any sentence in a script that we do not read."""
+    """Whether it may say which checkpoint counts. Any sentence in a non-Latin alphabet may."""
     letters = [character for character in sentence if character.isalpha()]
     return bool(_MAY_CHOOSE.search(sentence)) or 2 * sum(map(str.isascii, letters)) < len(letters)

@@ -1,4 +1,4 @@
-"""Words of a run that nothing accounts for. The tool cannot read prose, so it asks what they mean."""
+"""Objects if a run prints words that neither the claim nor the plan explains, such as "with EMA weights"."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates.index import Named
+from paperlab.drafting.candidates.index import NamedReading
 from paperlab.drafting.guards.contradictions import is_named
 from paperlab.drafting.guards.log_words import LogWords, Remark, Words, is_from_a_log, plain_words
 from paperlab.drafting.likeness import tokens
@@ -24,8 +24,8 @@ _GENERAL = {*known.FILLERS, *known.ROUTINE, *known.SETTINGS, *known.AXES.values(
 _HARDWARE = {sign + word for word in ("cpu", "gpu", "cuda", "device") for sign in ("", "!")}
 
 
-class UnreadWordsGuard:
-    """A plan's author knew the run, so the plan's words account for the run's. A README's do not."""
+class UnexplainedWordsGuard:
+    """A word of the run counts as explained if the plan's prose has it. A README's prose does not count."""
 
     def __init__(
         self, quantities: Sequence[Quantity], found: Mapping[str, Measurement], source: str, is_plan: bool
@@ -51,66 +51,71 @@ class UnreadWordsGuard:
             for size in numbers_in(one)
         }
         self._qualifiers = _qualifiers(clauses)
-        self._unread = cache(self._unread_of)
+        self._unexplained = cache(self._unexplained_of)
 
-    def doubt_about(self, claim: Claim, own: Named, said: LogWords, reading: Reading, is_alone: bool) -> str:
-        """`is_alone`: no other row shows, by having its own output, that the run's names mean the table's."""
+    def doubt_about(
+        self, claim: Claim, own: NamedReading, log: LogWords, reading: Reading, is_alone: bool
+    ) -> str:
+        """`is_alone`: the table has just this row, so no other pairing confirms how the run names things."""
         command = frozenset(own.shared)
         key = _in_key(reading.labels[-1:] if self._is_plan else reading.labels)
-        if odd := self._unread(key, command) - self._in_prose - self._carried:
+        if odd := self._unexplained(key, command) - self._in_prose - self._carried:
             return f"Its name, `{reading.key}`, has a word that the claim lacks: “{min(odd)}”."
-        if self._unread(_words_of([CHATTER.split(reading.rest)[0]]), command):
+        if self._unexplained(_words_of([CHATTER.split(reading.rest)[0]]), command):
             return f"“{reading.rest.strip()[:80]}” stands beside it, and may bear on this number."
-        if smaller := next((one for one in said.settings if self._is_a_smaller_set(one.statement)), None):
+        if smaller := next((one for one in log.settings if self._is_a_smaller_set(one.statement)), None):
             return f"{smaller}, and the text gives a larger set."
-        lacking = self._lacking(claim, own, said)
+        lacking = self._lacking(claim, own, log)
         if lacking and not self._is_plan and not (own.split and parse_name(claim.metric).split):
             return f"Nothing in the run names “{lacking}”, so this may be the score of something else."
         # Among several rows that a script saved, `logistic` is short for "Logistic regression".
         is_shortened = lacking in claim.of and not is_alone and not set(tokens(lacking)).isdisjoint(own.key)
         if is_shortened and self._is_plan and not is_from_a_log(reading):
             lacking = ""
-        return self._in_remarks(own, said, reading, bool(lacking), is_alone)
+        return self._in_remarks(own, log, reading, bool(lacking), is_alone)
 
-    def _in_remarks(self, own: Named, said: LogWords, reading: Reading, lacking: bool, is_alone: bool) -> str:
+    def _in_remarks(
+        self, own: NamedReading, log: LogWords, reading: Reading, lacking: bool, is_alone: bool
+    ) -> str:
         command = frozenset(own.shared)
         is_saved = self._is_plan and not is_from_a_log(reading)
-        for one in (one for one in said.remarks if one.statement.file in (STDOUT, reading.file)):
+        for one in (one for one in log.remarks if one.statement.file in (STDOUT, reading.file)):
             if is_saved and one.is_chatter:
                 continue
-            unread = self._unread(one.prose | one.in_paths if lacking else one.prose, command)
-            unread -= self._in_prose if is_saved or not (lacking or is_alone) else set()
-            if unread and (lacking or _may_matter(one, len(unread), own, self._is_plan, is_alone)):
+            unexplained = self._unexplained(one.prose | one.in_paths if lacking else one.prose, command)
+            unexplained -= self._in_prose if is_saved or not (lacking or is_alone) else set()
+            if unexplained and (lacking or _may_matter(one, len(unexplained), own, self._is_plan, is_alone)):
                 return f"{one}, which may bear on this number."
-        for one in said.earlier:
-            unread = self._unread(one.prose, command) - self._in_prose
-            if unread and (
-                _is_alarming(one) or (not is_saved and not one.is_chatter and (lacking or len(unread) > 1))
+        for one in log.earlier:
+            unexplained = self._unexplained(one.prose, command) - self._in_prose
+            if unexplained and (
+                _is_alarming(one)
+                or (not is_saved and not one.is_chatter and (lacking or len(unexplained) > 1))
             ):
                 return f"An earlier command says “{one.statement.text[:120]}”, which may bear on this number."
-        return self._other_names(said) if is_alone and not is_saved else ""
+        return self._other_names(log) if is_alone and not is_saved else ""
 
-    def _other_names(self, said: LogWords) -> str:
+    def _other_names(self, log: LogWords) -> str:
         """For a lone claim, the name of each option and printed setting must be accounted for too."""
-        for one in said.settings:
+        for one in log.settings:
             file, _, value, name, _ = one.statement
-            unread = self._unread(_words_of([name]), frozenset())
+            unexplained = self._unexplained(_words_of([name]), frozenset())
             if value not in ("False", "0") and (
-                unread if file == STDOUT else not file and unread - self._in_prose
+                unexplained if file == STDOUT else not file and unexplained - self._in_prose
             ):
                 return f"{one}, which may bear on this number."
         return ""
 
-    def _unread_of(self, words: Words, command: Words) -> Words:
+    def _unexplained_of(self, words: Words, command: Words) -> Words:
         left = words - self._in_names - command
         return frozenset(word for word in left if not self._lexicon.translate((word,)).found)
 
-    def _lacking(self, claim: Claim, own: Named, said: LogWords) -> str:
+    def _lacking(self, claim: Claim, own: NamedReading, log: LogWords) -> str:
         """A label of the claim, or a word that the source puts beside its metric, that the run lacks."""
         name = parse_name(claim.metric)
         beside = [word for word in name.words if word != "mean" and anchor_of(word) is None]
         labels = (*claim.of, *beside, *sorted(self._qualifiers.get(name.metric, ())))
-        return next((one for one in labels if parse_name(one).words and not is_named(one, own, said)), "")
+        return next((one for one in labels if parse_name(one).words and not is_named(one, own, log)), "")
 
     def _is_a_smaller_set(self, setting: Statement) -> bool:
         if not (self._sizes and setting.text.isdecimal() and len(setting.text) < 12):
@@ -121,8 +126,8 @@ class UnreadWordsGuard:
         return is_a_count and is_smaller and size not in self._stated
 
 
-def _may_matter(remark: Remark, unread: int, own: Named, is_plan: bool, is_alone: bool) -> bool:
-    """For a cell that the run names. A result that the script saved is less at the mercy of its log."""
+def _may_matter(remark: Remark, unexplained: int, own: NamedReading, is_plan: bool, is_alone: bool) -> bool:
+    """Whether a remark may change what the number is. A saved result tolerates more than a printed one."""
     is_saved, is_planned_table = is_plan and not is_from_a_log(own.reading), is_plan and not is_alone
     if _is_alarming(remark):
         return True
@@ -131,7 +136,9 @@ def _may_matter(remark: Remark, unread: int, own: Named, is_plan: bool, is_alone
     if remark.split not in ("", "train", own.split) or (remark.metric and remark.metric == own.metric):
         return True
     is_remote = remark.statement.is_routine or (is_saved and remark.statement.file == STDOUT)
-    return unread > (2 if is_remote else 1 if is_planned_table and remark.statement.file == STDOUT else 0)
+    return unexplained > (
+        2 if is_remote else 1 if is_planned_table and remark.statement.file == STDOUT else 0
+    )
 
 
 def _is_alarming(remark: Remark) -> bool:

@@ -11,7 +11,7 @@ from paperlab.names.parsing import parse_name
 from paperlab.names.spelling import with_letters_spelt_out
 from paperlab.names.units import size_of, tidy, unit_named
 from paperlab.outputs.reading import Point
-from paperlab.outputs.series import Collector, Labels, Remark
+from paperlab.outputs.series import Collector, Labels, LineDetails
 
 Role = Literal["axis", "setting", "setting if round", "value", "ignored"]
 
@@ -253,7 +253,7 @@ def note_on(collector: Collector, series: Iterable[Labels], record: Mapping[str,
     """A row's status or note is no part of its name, but may say that its numbers do not count."""
     if notes := [cell for field in _NOTES if isinstance(cell := record.get(field), str)]:
         for labels in series:
-            collector.remark_on(labels, Remark(rest=" ".join(notes)[:MAX_LABEL]))
+            collector.add_details(labels, LineDetails(rest=" ".join(notes)[:MAX_LABEL]))
 
 
 def _add_blanks(

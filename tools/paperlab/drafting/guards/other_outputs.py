@@ -1,4 +1,4 @@
-"""The tool settles a claim only if no other output fits it. This looks for one that might."""
+"""Objects if another output could answer the claim as well as the paired one."""
 
 import math
 import re
@@ -8,14 +8,14 @@ from functools import cached_property
 
 from paperlab.claims.flags import SCRIPT, settings_of
 from paperlab.claims.schema import Claim, Quantity
-from paperlab.drafting.candidates.index import Named, ReadingIndex, labels_of
+from paperlab.drafting.candidates.index import NamedReading, ReadingIndex, labels_of
 from paperlab.drafting.candidates.outputs import output_for
 from paperlab.drafting.candidates.ranking import ranked
 from paperlab.drafting.guards import numbered
-from paperlab.drafting.guards.readings import borrows_its_metric
+from paperlab.drafting.guards.paired_output import borrows_its_metric
 from paperlab.drafting.likeness import tokens
-from paperlab.measuring.follow import metric_of
 from paperlab.measuring.measurement import Measurement, Sample
+from paperlab.measuring.measurer import metric_of
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import anchor_of, parse_name
 from paperlab.outputs.reading import STDOUT, Reading
@@ -26,7 +26,7 @@ _SAME_SIZE = 10  # the factor within which a number could be the same quantity
 _QUOTED = re.compile(r"`([^`]+)`")
 
 
-class RivalGuard:
+class OtherOutputsGuard:
     def __init__(
         self,
         quantities: Sequence[Quantity],
@@ -51,7 +51,7 @@ class RivalGuard:
         self._answering = {sample.reading.command for sample in taken}
         self._metrics = {parse_name(one.metric).metric for one in quantities}
         self._exact = {one.name for one in quantities if _is_the_papers(one, found[one.name])}
-        self._by_command: dict[int, list[Named]] = defaultdict(list)
+        self._by_command: dict[int, list[NamedReading]] = defaultdict(list)
         for one in index.named:
             self._by_command[one.reading.command].append(one)
 
@@ -96,7 +96,9 @@ class RivalGuard:
             return f"The run also gives `{other.reading.key}`, which no claim accounts for.", other.reading
         return "", None
 
-    def _quoted_elsewhere(self, claim: Claim, sample: Sample, own: Named) -> tuple[str, Reading | None]:
+    def _quoted_elsewhere(
+        self, claim: Claim, sample: Sample, own: NamedReading
+    ) -> tuple[str, Reading | None]:
         """A script that draws a figure or a table may have the paper's numbers typed into it."""
         for other in reversed(self._index.named[-MAX_SEARCHED:]) if claim.name in self._exact else ():
             if (
@@ -109,7 +111,7 @@ class RivalGuard:
                 return f"Another command gives `{other.reading.key}`, {why}.", other.reading
         return "", None
 
-    def _unclaimed(self, claim: Claim, sample: Sample, own: Named, other: Named) -> str:
+    def _unclaimed(self, claim: Claim, sample: Sample, own: NamedReading, other: NamedReading) -> str:
         reading = other.reading
         if id(reading) in self._taken or round(reading.points[-1].value, 4) in self._values:
             return ""
@@ -155,15 +157,15 @@ class RivalGuard:
             return "whose name does not say what it is"
         return "which comes after it and may be the final number" if _follows(other, sample) else ""
 
-    def _is_echo(self, claim: Claim, own: Named, other: Named) -> bool:
+    def _is_echo(self, claim: Claim, own: NamedReading, other: NamedReading) -> bool:
         if claim.name not in self._exact or other.split not in (own.split, "", "test"):
             return False
-        runs = self._index.runs
-        theirs = runs.measure(claim, output_for(self._index, claim, other.reading)).samples.values()
+        measurer = self._index.measurer
+        theirs = measurer.measure(claim, output_for(self._index, claim, other.reading)).samples.values()
         is_plainer = set(other.key) < set(own.key) and other.reading.count == 1
         return len({one.raw for one in theirs}) > 1 or (len(self._exact) > 1 and is_plainer)
 
-    def _variant(self, claim: Claim, own: Named, other: Named) -> str:
+    def _variant(self, claim: Claim, own: NamedReading, other: NamedReading) -> str:
         """The same metric under another name, which the plan's sentences may be asking for."""
         names = [parse_name(label) for label in other.reading.labels]
         is_of_a_kind = (other.reading.count > 1) == (own.reading.count > 1) or _share_a_line(
@@ -192,7 +194,7 @@ class RivalGuard:
             return "which only its heading tells apart"
         return "and the text may be asking for that one" if self._has_prose else ""
 
-    def _elsewhere(self, sample: Sample, own: Named) -> tuple[str, Reading | None]:
+    def _elsewhere(self, sample: Sample, own: NamedReading) -> tuple[str, Reading | None]:
         """A later script that answers no claim is there for a reason, which may be to give this number."""
         script = settings_of(self._index.commands[sample.reading.command - 1]).get(SCRIPT)
         for command, line in enumerate(self._index.commands, 1):
@@ -223,14 +225,14 @@ class RivalGuard:
     def _is_free(self, reading: Reading, sample: Sample) -> bool:
         return not any(_agrees(reading, one) for one in (sample, *self._samples.values()))
 
-    def _other_measure(self, own: Named, other: Named) -> str:
+    def _other_measure(self, own: NamedReading, other: NamedReading) -> str:
         """A sentence puts our metric in terms of another, which the run gives and the table lacks."""
         if not _could_be(other, own.reading.points[-1].value) or other.split != own.split:
             return ""
         said = set(self._about(own.metric)) & set(self._about(other.metric))
         return f"and the plan says: “{min(said)[:200].rstrip('.')}”" if said else ""
 
-    def _renamed(self, own: Named, other: Named) -> str:
+    def _renamed(self, own: NamedReading, other: NamedReading) -> str:
         """A sentence quotes the code's names for both splits, so they may not mean what they seem to."""
         if own.metric == other.metric and own.split != other.split:
             for quoted in self._quoted:
@@ -259,7 +261,7 @@ class RivalGuard:
         return self._by_metric.get(metric, [])
 
 
-def _could_answer(sample: Sample, own: Named, other: Named) -> bool:
+def _could_answer(sample: Sample, own: NamedReading, other: NamedReading) -> bool:
     reading = other.reading
     names = [parse_name(label) for label in reading.labels]
     words = {word for name in names for word in name.words}
@@ -278,11 +280,11 @@ def _could_answer(sample: Sample, own: Named, other: Named) -> bool:
     return not is_a_curve and _measure_the_same(own, other)
 
 
-def _measure_the_same(own: Named, other: Named) -> bool:
+def _measure_the_same(own: NamedReading, other: NamedReading) -> bool:
     return other.metric == own.metric or {other.metric, own.metric} == {"top", "accuracy"}
 
 
-def _words(one: Named) -> set[str]:
+def _words(one: NamedReading) -> set[str]:
     texts = (*one.reading.labels, *one.reading.context[:1])
     return {word for text in texts for word in parse_name(text).words} - {"mean"}
 
@@ -308,7 +310,7 @@ def _agrees(reading: Reading, sample: Sample) -> bool:
     return any(math.isclose(value * scale, sample.raw, rel_tol=1e-3) for scale in (1, 100, 0.01))
 
 
-def _could_be(other: Named, value: float) -> bool:
+def _could_be(other: NamedReading, value: float) -> bool:
     """Whether it is a score of about that size, and no cost, count or setting."""
     reading, last = other.reading, other.reading.points[-1].value
     traits, name = known.METRICS.get(metric_of(reading)), parse_name(reading.labels[-1])
@@ -326,7 +328,7 @@ def _could_be(other: Named, value: float) -> bool:
     return 1 / _SAME_SIZE < last / value < _SAME_SIZE
 
 
-def _follows(other: Named, sample: Sample) -> bool:
+def _follows(other: NamedReading, sample: Sample) -> bool:
     """A score with no metric in its name, printed alone after ours, reads as ours worked on further."""
     reading, own = other.reading, sample.reading
     is_printed = reading.file == own.file == STDOUT and reading.named and reading.count == 1

@@ -1,4 +1,4 @@
-"""All the commands and numbers that a repository offers, beyond those that were drafted."""
+"""The commands and numbers in a repository that the draft left out, for a user or model to pick from."""
 
 import shlex
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from paperlab.claims.flags import SCRIPT, settings_of
 from paperlab.claims.schema import Claim, Claims
 from paperlab.drafting.plan.cells import with_unique_names
 from paperlab.drafting.plan.labelled import labelled_numbers
-from paperlab.drafting.plan.placing import placed, with_checkpoint_notes
+from paperlab.drafting.plan.quoting import placed, with_checkpoint_notes
 from paperlab.drafting.plan.results import every_table
 from paperlab.drafting.plan.runnable import commands_of_page, written_out
 from paperlab.sources.document import parse_document
@@ -17,16 +17,16 @@ from runbox.errors import InputError
 
 MAX_PAGES = 100
 MAX_SCRIPTS = 300
-MAX_OFFERS = 5000
+MAX_LISTED = 5000
 
 
 @dataclass(frozen=True)
-class Offers:
+class Undrafted:
     commands: dict[str, str]  # each with the file that gives it
     claims: list[Claim]
 
 
-def offers(texts: Texts, drafted: Claims) -> Offers:
+def find_undrafted(texts: Texts, drafted: Claims) -> Undrafted:
     commands: dict[str, str] = {}
     claims: list[Claim] = []
     for page in texts.pages[:MAX_PAGES]:
@@ -47,13 +47,13 @@ def offers(texts: Texts, drafted: Claims) -> Offers:
     for name, line in _entry_points(texts):
         commands |= {line: "the scripts"} if name.rpartition("/")[2] not in started else {}
     taken = {(claim.source, claim.paper) for claim in drafted.claims}
-    others = [claim for claim in claims if (claim.source, claim.paper) not in taken][:MAX_OFFERS]
+    others = [claim for claim in claims if (claim.source, claim.paper) not in taken][:MAX_LISTED]
     names = {one.name for one in (*drafted.claims, *drafted.quantities)}
     unique = [
         one.model_copy(update={"name": f"{one.name} ({one.source})"}) if one.name in names else one
         for one in others
     ]
-    return Offers(dict(list(commands.items())[:MAX_OFFERS]), with_unique_names(unique))
+    return Undrafted(dict(list(commands.items())[:MAX_LISTED]), with_unique_names(unique))
 
 
 def _entry_points(texts: Texts) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""What the paired output itself says against the pairing."""
+"""Objects if the paired output itself looks wrong: in another unit, a placeholder, or used twice."""
 
 import math
 import re
@@ -11,8 +11,8 @@ from paperlab.drafting.candidates.series import is_noisy
 from paperlab.drafting.likeness import likeness
 from paperlab.drafting.pairing.scaling import agree
 from paperlab.judging.classes import Class, by_distance
-from paperlab.measuring.follow import Measurer, metric_of
 from paperlab.measuring.measurement import Measurement, Option
+from paperlab.measuring.measurer import Measurer, metric_of
 from paperlab.measuring.rivals import split_of
 from paperlab.names.parsing import parse_name
 from paperlab.names.units import unit_named
@@ -31,11 +31,11 @@ _NEXT_NUMBER = re.compile(
 )
 
 
-def doubt_about(quantity: Quantity, measurement: Measurement, runs: Measurer) -> str:
+def doubt_about(quantity: Quantity, measurement: Measurement, measurer: Measurer) -> str:
     """Empty if nothing in the run speaks against the pairing."""
     if measurement.reason or measurement.output is None:
         return ""
-    own = runs.option(quantity, measurement.output)
+    own = measurer.option(quantity, measurement.output)
     checks = (
         _open_checkpoint,
         _chooses_itself,
@@ -127,7 +127,7 @@ def _open_checkpoint(claim: Claim, own: Option, measurement: Measurement) -> str
 
 
 def _chooses_itself(claim: Claim, own: Option, measurement: Measurement) -> str:
-    """A split that is named as the one that chooses the checkpoint need not be the one that is reported."""
+    """We paired a validation score, but the plan may name validation only as what picks the checkpoint."""
     caption = parse_name(claim.group)
     says_more = caption.split == "validation" and bool(caption.words) and claim.group in claim.doubt
     if not (claim.by or says_more) or own.reading is None or split_of(own.reading) != "validation":
@@ -197,16 +197,16 @@ def _placeholder(claim: Claim, own: Option, measurement: Measurement) -> str:
     return ""
 
 
-def own_summary(quantity: Quantity, measurement: Measurement, runs: Measurer) -> Reading | None:
+def own_summary(quantity: Quantity, measurement: Measurement, measurer: Measurer) -> Reading | None:
     """A script may look at every epoch and print only some. Its own summary then knows better."""
     output = measurement.output
-    if output is None or not output.by or (series := runs.option(quantity, output).reading) is None:
+    if output is None or not output.by or (series := measurer.option(quantity, output).reading) is None:
         return None
     steps = [point.step for point in series.points if point.step is not None]
     if all(later - earlier <= 1 for earlier, later in pairwise(steps)):
         return None
     name = parse_name(series.labels[-1])
-    for other in (reading for run in runs.outputs.values() for reading in run.readings):
+    for other in (reading for run in measurer.outputs.values() for reading in run.readings):
         if other.command == series.command and other.count == 1:
             summary = parse_name(other.labels[-1])
             is_alike = summary.metric == name.metric or not (summary.metric and name.metric)

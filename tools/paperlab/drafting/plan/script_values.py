@@ -14,8 +14,8 @@ from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.sources.script import Drawing, Mark, Panel
 from paperlab.sources.values import Value, parse_value
+from paperlab.workspace import REFERENCE_SCRIPT
 
-SCRIPT_FILE = "analysis/reference_plots.py"
 MIN_POINTS_TO_CONVERGE = 5
 MAX_POINTS_CLAIMED = 12  # of a line that is no training curve
 
@@ -98,7 +98,7 @@ def _read_off(number: float) -> Value:
 
 
 def _located(claim: Claim, mark: Mark) -> Claim:
-    return claim.model_copy(update={"source": f"{SCRIPT_FILE}:{mark.line}"})
+    return claim.model_copy(update={"source": f"{REFERENCE_SCRIPT}:{mark.line}"})
 
 
 def _convergence(ends: list[Claim], mark: Mark, panel: Panel) -> list[Claim]:

@@ -8,7 +8,7 @@ from paperlab.claims.schema import Claim
 from paperlab.declaring import entries
 from paperlab.declaring.claims import declared, declared_output
 from paperlab.evidence import outputs_of
-from paperlab.measuring.follow import Measurer
+from paperlab.measuring.measurer import Measurer
 from paperlab.replication import Replication
 from runbox.errors import InputError
 

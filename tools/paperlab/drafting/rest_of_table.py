@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paperlab.claims.schema import Claim, Output
-from paperlab.drafting.candidates.index import Named, ReadingIndex, labels_of
+from paperlab.drafting.candidates.index import NamedReading, ReadingIndex, labels_of
 from paperlab.drafting.candidates.outputs import output_for, pooled
 from paperlab.drafting.candidates.ranking import metric_score, ranked
 from paperlab.drafting.likeness import likeness, tokens
@@ -28,7 +28,7 @@ def extend(
     start = next((one for one in index.named if _is_at(one, index, answer.output)), None)
     if start is None:
         return {}
-    found: dict[str, tuple[Claim, Named, tuple[str, ...]]] = {}
+    found: dict[str, tuple[Claim, NamedReading, tuple[str, ...]]] = {}
     for claim in others:
         step = _Step(index, table, answered, claim)
         if (end := step.from_(start)) and end is not start and step.reversed().from_(end) in (start, None):
@@ -42,12 +42,12 @@ def extend(
     return extended
 
 
-def _is_at(named: Named, index: ReadingIndex, output: Output) -> bool:
-    return any(named.reading is reading for reading in index.runs.find(output, index.seed))
+def _is_at(named: NamedReading, index: ReadingIndex, output: Output) -> bool:
+    return any(named.reading is reading for reading in index.measurer.find(output, index.seed))
 
 
 def _read_alike(
-    index: ReadingIndex, claim: Claim, end: Named, answered: Claim, given: Output
+    index: ReadingIndex, claim: Claim, end: NamedReading, answered: Claim, given: Output
 ) -> Option | None:
     output = output_for(index, claim, end.reading)
     output = pooled(index, output) if given.pooled else output
@@ -59,7 +59,7 @@ def _read_alike(
             ways, key=lambda one: len(set(tokens(one.output.by)) & set(tokens(given.by))), default=None
         )
     same = {"pick": given.pick, "last": given.last} if claim.pick == answered.pick else {}
-    return index.runs.option(claim, output.model_copy(update=same))
+    return index.measurer.option(claim, output.model_copy(update=same))
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class _Step:
     def reversed(self) -> "_Step":
         return _Step(self.index, self.table, self.new, self.old)
 
-    def from_(self, start: Named) -> Named | None:
+    def from_(self, start: NamedReading) -> NamedReading | None:
         if len(self.old.of) != len(self.new.of):
             return None
         pool = self.index.pool(self.new)
@@ -85,7 +85,7 @@ class _Step:
         is_clear = len(scored) == 1 or (len(scored) > 1 and scored[0][0] > scored[1][0])
         return pool[scored[0][1]] if is_clear else None
 
-    def explained(self, start: Named, end: Named) -> tuple[str, ...]:
+    def explained(self, start: NamedReading, end: NamedReading) -> tuple[str, ...]:
         found = [self._place_of(new, start, end) for _, old, new in self._labels() if old != new]
         return tuple(dict.fromkeys([*found, *["the output's name"] * self._changes_metric()]))
 
@@ -103,7 +103,7 @@ class _Step:
             new.metric or new.words,
         )
 
-    def _fits(self, start: Named, end: Named) -> bool:
+    def _fits(self, start: NamedReading, end: NamedReading) -> bool:
         if self._changes_metric():
             split = parse_name(self.new.metric).split
             if metric_score(self.new, end) < 2.5 or (split and end.split not in (split, "", "held-out")):
@@ -120,7 +120,7 @@ class _Step:
                 return False
         return self._changes_metric() or any(old != new for _, old, new in self._labels())
 
-    def _names(self, named: Named, place: int, label: str) -> bool:
+    def _names(self, named: NamedReading, place: int, label: str) -> bool:
         own = named.likeness(label)
         return own >= _NAMED and all(named.likeness(other) <= own for other in self._siblings(place))
 
@@ -128,7 +128,7 @@ class _Step:
         labels = (labels_of(claim) for claim in self.table)
         return list(dict.fromkeys(one[place] for one in labels if place < len(one)))
 
-    def _is_in_order(self, start: Named, end: Named, place: int) -> bool:
+    def _is_in_order(self, start: NamedReading, end: NamedReading, place: int) -> bool:
         """Where no command names a row, and there is one for each, they may simply follow the table."""
         siblings = self._siblings(place)
         alike = [one for one in self.index.named if one.reading.labels == start.reading.labels]
@@ -139,7 +139,7 @@ class _Step:
         is_unnamed = all(one.likeness(label) < _NAMED for one in (start, end) for label in siblings)
         return is_unnamed and (commands[old], commands[new]) == (start.reading.command, end.reading.command)
 
-    def _merit(self, start: Named, end: Named) -> tuple[float, ...]:
+    def _merit(self, start: NamedReading, end: NamedReading) -> tuple[float, ...]:
         named = sum(end.likeness(new) for _, old, new in self._labels() if old != new)
         suits = ranked(self.index, self.new, [end])[0][0] if self._changes_metric() else 0.0
         distance = sum(
@@ -150,7 +150,7 @@ class _Step:
         distance += 2 * ((start.reading.count > 1) != (end.reading.count > 1))
         return round(named), round(2 * suits), -distance
 
-    def _place_of(self, label: str, start: Named, end: Named) -> str:
+    def _place_of(self, label: str, start: NamedReading, end: NamedReading) -> str:
         changed = {flag: value for flag, value in end.flags.items() if start.flags.get(flag) != value}
         scores = {
             flag: likeness(label, tokens(f"{flag} {value}")) - 0.001 * len(value)

@@ -7,7 +7,7 @@ from itertools import accumulate
 from paperlab.drafting.plan import wording
 from paperlab.drafting.plan.cells import Cell
 from paperlab.drafting.plan.hyperparameters import is_setting
-from paperlab.drafting.plan.respectively import written_out
+from paperlab.drafting.plan.respectively import one_for_each
 from paperlab.drafting.plan.scope import EXCLUDED, without_exclusion
 from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
@@ -86,7 +86,7 @@ def sentence_cells(
     sentence: str, line: int, labels: tuple[str, ...] = (), needs_metric: bool = True
 ) -> list[Cell]:
     """As in: the CNN reaches a test accuracy of 94% on MNIST, and the MLP 68%."""
-    plain = written_out(_ASIDE.sub(",", tidy(sentence).rstrip(". ")))
+    plain = one_for_each(_ASIDE.sub(",", tidy(sentence).rstrip(". ")))
     cells = [cell for one in plain for cell in _cells_by_clause(one, line, labels, needs_metric)]
     return list(accumulate(cells, _on_the_same_split))
 
