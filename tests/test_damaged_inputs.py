@@ -12,7 +12,7 @@ import pytest
 
 from paperlab.claims.parsing import parse_claims
 from paperlab.outputs.reader import read_outputs
-from paperlab.outputs.reading import Produced
+from paperlab.outputs.reading import CommandResult
 from paperlab.preflight.shell import UNKNOWN, steps
 from paperlab.sources import shell
 from paperlab.sources.paper import worker
@@ -50,7 +50,7 @@ def paper(file):
 
 
 def results(file):
-    return read_outputs([Produced("python t.py", None, {file.name: file})]).readings
+    return read_outputs([CommandResult("python t.py", None, {file.name: file})]).readings
 
 
 def packages(file):
@@ -128,7 +128,7 @@ def test_an_input_that_no_file_can_be_called_is_noted(tmp_path):
 
 def test_an_array_that_numpy_did_not_compress_is_noted(tmp_path):
     (file := tmp_path / "a.npz").write_bytes(zipped("acc.npy", array(), zipfile.ZIP_BZIP2))
-    assert "np.savez_compressed" in read_outputs([Produced("t", None, {"a.npz": file})]).notes[0]
+    assert "np.savez_compressed" in read_outputs([CommandResult("t", None, {"a.npz": file})]).notes[0]
 
 
 @pytest.mark.parametrize(

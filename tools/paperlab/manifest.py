@@ -75,7 +75,7 @@ class ResultSet(stored.Part):
     def pinned(self, claims: Claims) -> Claims:
         """The claims with these pairings and no others."""
         outputs = {name: result.output for name, result in self.results.items()}
-        return with_outputs(claims, outputs)
+        return claims.with_outputs(lambda quantity: outputs.get(quantity.name))
 
 
 class Manifest(stored.Stored):
@@ -95,18 +95,6 @@ class Manifest(stored.Stored):
 def is_code(name: str) -> bool:
     """A new file of this name could change a result without changing any file that we know."""
     return name.startswith(("src/", "tests/")) and name.endswith(".py")
-
-
-def with_outputs(claims: Claims, outputs: Mapping[str, Output]) -> Claims:
-    return claims.model_copy(
-        update={
-            section: tuple(
-                quantity.model_copy(update={"output": outputs.get(quantity.name)})
-                for quantity in getattr(claims, section)
-            )
-            for section in ("claims", "quantities")
-        }
-    )
 
 
 def load(root: Path) -> Manifest:

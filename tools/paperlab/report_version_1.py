@@ -18,8 +18,9 @@ from markdown_it.token import Token
 
 from paperlab.claims.schema import Claims, Output
 from paperlab.evidence import outputs_of
-from paperlab.manifest import Result, ResultSet, with_outputs
+from paperlab.manifest import Result, ResultSet
 from paperlab.measuring.measurer import measure
+from paperlab.runs.inventory import stamp, stamps_behind
 from paperlab.runs.record import Runs
 from paperlab.stored import digest
 from runbox.files import sha256
@@ -83,13 +84,13 @@ def batches(root: Path, claims: Claims, runs: Runs, report: str) -> tuple[tuple[
     results: dict[str, Result] = {}
     for attempt in _attempts(claims, rows):
         untried = {name: output for name, output in attempt.items() if name in rows.keys() - results.keys()}
-        found = ResultSet.of(measure(with_outputs(claims, untried), outputs)).results if untried else {}
+        found = ResultSet.of(measure(_paired(claims, untried), outputs)).results if untried else {}
         results |= {name: result for name, result in found.items() if _is_shown(result, rows[name])}
     made = [ResultSet(results=results)]
     for experiment, records in zip(claims.experiments, runs.experiments, strict=True):
         # An experiment has commands of its own, so their numbers may be others.
         anywhere = {name: one.output.model_copy(update={"command": None}) for name, one in results.items()}
-        pairing = measure(with_outputs(claims, anywhere), outputs_of(root, records))
+        pairing = measure(_paired(claims, anywhere), outputs_of(root, records))
         relied_on = _letters(f"of the gap {experiment.cause}") in _letters(report)
         made.append(ResultSet.of(pairing, relied_on))
     return tuple(made), [claim.name for claim in claims.claims if claim.name in rows.keys() - results.keys()]
@@ -101,11 +102,11 @@ def fingerprints(root: Path, name: str) -> Iterator[str]:
     if path.is_symlink():
         target = Path(os.path.realpath(path))
         yield digest(os.path.relpath(target, path.parent))
-        yield digest([str(target), *islice(_stamps_behind(target), 100_000)])
+        yield digest([str(target), *islice(stamps_behind(target), 100_000)])
     elif path.is_dir():
         yield digest(list(_listing(path)))
     elif path.is_file():
-        yield digest(_stamp(path))
+        yield digest(stamp(path.lstat()))
         yield sha256(path)
 
 
@@ -147,6 +148,10 @@ def _rows(report: str) -> Iterator[tuple[str, _Row]]:
             yield _plain(name).removesuffix(" †"), _Row(tuple(map(Decimal, shown)), output)
 
 
+def _paired(claims: Claims, outputs: Mapping[str, Output]) -> Claims:
+    return claims.with_outputs(lambda quantity: outputs.get(quantity.name))
+
+
 def _parse(markdown: str) -> list[Token]:
     return MarkdownIt("commonmark", {"html": False}).enable("table").parse(markdown)
 
@@ -160,22 +165,11 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]|&lt;|&amp;", "", text)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    info = path.lstat()
-    return info.st_size, info.st_mtime_ns
-
-
-def _stamps_behind(target: Path) -> Iterator[tuple[int, int]]:
-    if os.path.isfile(target):  # noqa: PTH113 (Path.is_file raises on a folder that we may not enter)
-        yield _stamp(target)
-    for folder, folders, names in os.walk(target):
-        folders.sort()
-        yield from (_stamp(Path(folder, name)) for name in sorted(names))
-
-
 def _listing(folder: Path, prefix: str = "") -> Iterator[tuple[str, int, int]]:
     paths = [folder / name for name in sorted(os.listdir(folder)) if not _IGNORED.fullmatch(name)]  # noqa: PTH208
     inner = [path for path in paths if path.is_dir() and not path.is_symlink()]
-    yield from ((prefix + path.name, *_stamp(path)) for path in paths if path.is_symlink() or path.is_file())
+    yield from (
+        (prefix + path.name, *stamp(path.lstat())) for path in paths if path.is_symlink() or path.is_file()
+    )
     for path in inner:
         yield from _listing(path, f"{prefix}{path.name}/")

@@ -1,6 +1,7 @@
 """What `analysis/claims.toml` holds. docs/claims.md describes each field for users."""
 
 import datetime
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -192,6 +193,17 @@ class Claims(Strict):
     figures: tuple[Figure, ...] = ()
     causes: tuple[Cause, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+
+    def with_outputs(self, output_of: Callable[[Quantity], Output | None]) -> Self:
+        """A copy in which each claim and quantity is paired anew."""
+        return self.model_copy(
+            update={
+                section: tuple(
+                    one.model_copy(update={"output": output_of(one)}) for one in getattr(self, section)
+                )
+                for section in ("claims", "quantities")
+            }
+        )
 
 
 SECTIONS = tuple(name for name in Claims.model_fields if name not in ("version", "environment"))

@@ -1,6 +1,6 @@
 """Pairs the claims that nobody has paired, where the run names them, and gives the rest their candidates."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def filled_in(claims: Claims, pairing: Pairing) -> Claims:
         return claim.model_copy(update={"out_of_scope": ""}) if is_asked or is_wanted else claim
 
     scoped = claims.model_copy(update={"claims": tuple(map(in_scope, claims.claims))})
-    return _with_outputs(scoped, lambda quantity: pairing.measurements[quantity.name].output)
+    return scoped.with_outputs(lambda quantity: pairing.measurements[quantity.name].output)
 
 
 def for_commands(claims: Claims, usual: Pairing | None, old: Sequence[str], new: Sequence[str]) -> Claims:
@@ -93,18 +93,7 @@ def for_commands(claims: Claims, usual: Pairing | None, old: Sequence[str], new:
             update={"command": len(new) + 1 if output.command and len(old) > 1 else None}
         )
 
-    return _with_outputs(claims, adapted)
-
-
-def _with_outputs(claims: Claims, output_of: Callable[[Quantity], Output | None]) -> Claims:
-    return claims.model_copy(
-        update={
-            section: tuple(
-                one.model_copy(update={"output": output_of(one)}) for one in getattr(claims, section)
-            )
-            for section in ("claims", "quantities")
-        }
-    )
+    return claims.with_outputs(adapted)
 
 
 def _is_kept(quantity: Quantity, output: Output, version: int) -> bool:

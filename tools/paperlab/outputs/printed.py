@@ -205,7 +205,7 @@ class LogReader:
             elif value.has_twin and layout.step is not None:
                 caveat = "A second number stands beside it in brackets, as a running average does."
             rest = _filled(value.rest, numbers[value.index + 1 :]) if value.rest else ""
-            into.add_details(labels, _remark(value.per, caveat, horizon, rest))
+            into.add_details(labels, _details(value.per, caveat, horizon, rest))
 
     def _read_text(self, line: str, number: int) -> None:
         if not any(map(str.isalpha, line)):  # a rule or a blank line
@@ -297,7 +297,7 @@ class LogReader:
         add_row(self._collector, row, prefix, self._context, line, self._settings)
 
 
-_remark = lru_cache(maxsize=256)(LineDetails)
+_details = lru_cache(maxsize=256)(LineDetails)
 
 
 def _labels(layout: Layout, numbers: list[str]) -> Labels:

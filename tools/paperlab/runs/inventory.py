@@ -233,7 +233,7 @@ def _file_item(root: Path, path: PurePosixPath, info: os.stat_result, among_bulk
         return Item(source, "copy", sha256(source))
     # Training saves over its last checkpoint, which a read-only link would refuse.
     mark = sha256(source) if info.st_size <= LARGE_FILE else fingerprints.of_path(source)
-    return Item(source, "copy" if is_checkpoint else "link", mark, digest(_stamp(info)))
+    return Item(source, "copy" if is_checkpoint else "link", mark, digest(stamp(info)))
 
 
 def _alias_item(root: Path, link: Path) -> Item:
@@ -241,26 +241,26 @@ def _alias_item(root: Path, link: Path) -> Item:
     if target.is_relative_to(root):
         within = Path(os.path.relpath(target, link.parent))
         return Item(within, "alias", digest(str(within)))
-    stamps = islice(_stamps_behind(target), MAX_FILES_BEHIND_A_LINK)
+    stamps = islice(stamps_behind(target), MAX_FILES_BEHIND_A_LINK)
     return Item(
         target, "alias", digest(fingerprints.of_path(target, but=root)), digest([str(target), *stamps])
     )
 
 
-def _stamps_behind(target: Path) -> Iterator[tuple[int, int]]:
+def stamps_behind(target: Path) -> Iterator[tuple[int, int]]:
     if os.path.isfile(target):  # noqa: PTH113 (Path.is_file raises on a folder that we may not enter)
-        yield _stamp(target.stat())
+        yield stamp(target.stat())
     for folder, folders, names in os.walk(target):
         folders.sort()
-        yield from (_stamp(Path(folder, name).lstat()) for name in sorted(names))
+        yield from (stamp(Path(folder, name).lstat()) for name in sorted(names))
 
 
 def _listing(folder: _Folder, prefix: str = "") -> Iterator[tuple[str, int, int]]:
     for name, info in folder.files.items():
-        yield prefix + name, *_stamp(info)
+        yield prefix + name, *stamp(info)
     for name, child in folder.folders.items():
         yield from _listing(child, f"{prefix}{name}/")
 
 
-def _stamp(info: os.stat_result) -> tuple[int, int]:
+def stamp(info: os.stat_result) -> tuple[int, int]:
     return info.st_size, info.st_mtime_ns

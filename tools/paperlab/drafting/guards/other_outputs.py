@@ -12,7 +12,6 @@ from paperlab.drafting.candidates.index import NamedReading, ReadingIndex, label
 from paperlab.drafting.candidates.outputs import output_for
 from paperlab.drafting.candidates.ranking import ranked
 from paperlab.drafting.guards import numbered
-from paperlab.drafting.guards.paired_output import borrows_its_metric
 from paperlab.drafting.likeness import tokens
 from paperlab.measuring.measurement import Measurement, Sample
 from paperlab.measuring.measurer import metric_of
@@ -40,7 +39,7 @@ class OtherOutputsGuard:
         self._samples = {
             one.name: sample for one in quantities if (sample := found[one.name].samples.get(index.seed))
         }
-        taken = [sample for sample in self._samples.values() if not borrows_its_metric(sample.reading)]
+        taken = self._samples.values()
         self._taken = {id(sample.reading) for sample in taken}
         self._values = {round(sample.raw, 4) for sample in taken}
         self._labels = {word for one in quantities for label in one.of for word in tokens(label)}
@@ -176,13 +175,9 @@ class OtherOutputsGuard:
         apart = {word for name in names for word in name.words} - {"mean"}
         if "std" in apart or any(name.pick for name in names):
             return ""
-        if (
-            claim.pick != "last"
-            and parse_name(own.reading.labels[-1]).pick == claim.pick
-            and _words(own) == _words(other)
-        ):
-            return ""  # the plan asks for the best, and ours differs only in saying so
-        ours, theirs = set(own.key) - self._labels, set(other.key) - self._labels
+        # A word that the claim asks for, such as its row or "best", makes no variant.
+        asked = self._labels | {word for word in own.key if known.PICKS.get(word) == claim.pick != "last"}
+        ours, theirs = set(own.key) - asked, set(other.key) - asked
         is_variant = (ours < theirs or theirs < ours) and self._labels.isdisjoint(
             set(other.key) - set(own.key)
         )

@@ -44,7 +44,6 @@ def doubt_about(quantity: Quantity, measurement: Measurement, measurer: Measurer
         _other_scale,
         _placeholder,
         _caveat,
-        _borrowed_name,
     )
     found = (check(quantity, own, measurement) for check in checks) if isinstance(quantity, Claim) else ()
     return next(filter(None, found), "")
@@ -219,17 +218,6 @@ def _caveat(claim: Claim, own: Option, measurement: Measurement) -> str:
     if claim.at is not None or claim.pick == "first":
         return ""
     return next((one.reading.caveat for one in measurement.samples.values() if one.reading.caveat), "")
-
-
-def _borrowed_name(claim: Claim, own: Option, measurement: Measurement) -> str:
-    if own.reading and borrows_its_metric(own.reading):
-        return f"Only the line “{own.reading.context[0]}” names it, and that has a number of its own."
-    return ""
-
-
-def borrows_its_metric(reading: Reading) -> bool:
-    heading = " ".join(reading.context[:1])
-    return not metric_of(reading) and bool(parse_name(heading).metric and re.search(r"\d%|\d\.\d", heading))
 
 
 def other_rate(quantity: Quantity, measurement: Measurement, source: str) -> str:

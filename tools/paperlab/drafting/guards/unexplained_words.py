@@ -35,6 +35,9 @@ class UnexplainedWordsGuard:
             text for one in quantities for text in (one.metric, one.key, *one.of, *subject_of(one.group))
         }
         self._lexicon = Lexicon(sorted(parse_name(text).label for text in names))
+        labels = {label for one in quantities for label in one.of}
+        uses = Counter(word for label in labels for word in set(tokens(label)))
+        self._in_one_label = {word for word, count in uses.items() if count == 1}
         self._in_names = _GENERAL | _words_of(names)
         self._in_prose = _words_of(source.split() if is_plan else {one.group for one in quantities})
         readings = (sample.reading for one in found.values() for sample in list(one.samples.values())[:1])
@@ -65,13 +68,9 @@ class UnexplainedWordsGuard:
             return f"“{reading.rest.strip()[:80]}” stands beside it, and may bear on this number."
         if smaller := next((one for one in log.settings if self._is_a_smaller_set(one.statement)), None):
             return f"{smaller}, and the text gives a larger set."
-        lacking = self._lacking(claim, own, log)
+        lacking = self._lacking(claim, own, log, is_alone)
         if lacking and not self._is_plan and not (own.split and parse_name(claim.metric).split):
             return f"Nothing in the run names “{lacking}”, so this may be the score of something else."
-        # Among several rows that a script saved, `logistic` is short for "Logistic regression".
-        is_shortened = lacking in claim.of and not is_alone and not set(tokens(lacking)).isdisjoint(own.key)
-        if is_shortened and self._is_plan and not is_from_a_log(reading):
-            lacking = ""
         return self._in_remarks(own, log, reading, bool(lacking), is_alone)
 
     def _in_remarks(
@@ -110,11 +109,14 @@ class UnexplainedWordsGuard:
         left = words - self._in_names - command
         return frozenset(word for word in left if not self._lexicon.translate((word,)).found)
 
-    def _lacking(self, claim: Claim, own: NamedReading, log: LogWords) -> str:
+    def _lacking(self, claim: Claim, own: NamedReading, log: LogWords, is_alone: bool) -> str:
         """A label of the claim, or a word that the source puts beside its metric, that the run lacks."""
         name = parse_name(claim.metric)
         beside = [word for word in name.words if word != "mean" and anchor_of(word) is None]
-        labels = (*claim.of, *beside, *sorted(self._qualifiers.get(name.metric, ())))
+        # To name one of a plan's rows, a key needs only a word that no other row has: `logistic`.
+        telling = self._in_one_label.intersection(own.key) if self._is_plan and not is_alone else set()
+        rows = (label for label in claim.of if telling.isdisjoint(tokens(label)))
+        labels = (*rows, *beside, *sorted(self._qualifiers.get(name.metric, ())))
         return next((one for one in labels if parse_name(one).words and not is_named(one, own, log)), "")
 
     def _is_a_smaller_set(self, setting: Statement) -> bool:

@@ -16,7 +16,6 @@ from paperlab.names import vocabulary as known
 from paperlab.names.parsing import parse_name
 from paperlab.outputs.reading import STDOUT, Point, Reading
 
-MAX_CANDIDATES = 5
 MAX_COMPARED = 200  # readings of one claim; more are ambiguous however they compare
 
 
@@ -28,7 +27,6 @@ class Selection:
     output: Output | None = None
     how: str = ""
     reason: str = ""
-    candidates: tuple[Output, ...] = ()
 
 
 def choose(matches: list[Match], by_metric: ByMetric, magnitudes: Magnitudes) -> Selection:
@@ -54,7 +52,7 @@ def choose(matches: list[Match], by_metric: ByMetric, magnitudes: Magnitudes) ->
         reason = (
             f"{_where(best[0].offered.reading)} has its name, but not a unit that converts to the plan's."
         )
-        return Selection(reason=reason, candidates=(_output(best[0].offered, Conversion()),))
+        return Selection(reason=reason)
     return options[0] if len(options) == 1 else _reconcile(options, len(best))
 
 
@@ -70,13 +68,11 @@ def _reconcile(options: list[Selection], outputs: int) -> Selection:
         reason = "Its unit is not stated, and could be either of two."
     else:
         reason = f"{outputs} outputs fit its name equally well, and they differ."
-    return Selection(
-        reason=reason, candidates=tuple(one.output for one in options[:MAX_CANDIDATES] if one.output)
-    )
+    return Selection(reason=reason)
 
 
 def unpaired(wanted: ClaimProfile, spare: Sequence[ReadingProfile], magnitudes: Magnitudes) -> Selection:
-    """No pairing, and as candidates the spare readings that share most words with the claim."""
+    """Says why nothing was paired, going by the spare reading that shares most words with the claim."""
     if wanted.quantity.not_run:
         return Selection(reason=f"Not run by the default commands. {wanted.quantity.not_run}")
 
@@ -84,22 +80,20 @@ def unpaired(wanted: ClaimProfile, spare: Sequence[ReadingProfile], magnitudes: 
         return -len(wanted.words & offer.words), offer.split != wanted.split
 
     plausible = [one for one in spare[:MAX_COMPARED] if one.split != "train" or wanted.split in ("", "train")]
-    candidates = tuple(
-        _output(offer, conversion)
-        for offer in sorted(plausible, key=distance)[:MAX_CANDIDATES]
-        for conversion in conversions(wanted, offer, magnitudes)[:1]
+    nearest = min(
+        (one for one in plausible if conversions(wanted, one, magnitudes)), key=distance, default=None
     )
-    if not candidates:
+    if nearest is None:
         return Selection(reason="Nothing that the run wrote or printed has its name.")
-    if candidates[0].pick == "mean":
-        reason = (
-            f"`{candidates[0].key}` seems to hold a score for each fold, run or episode, rather than a curve."
+    if nearest.is_one_of_many or nearest.holds_events:
+        key = nearest.reading.key
+        return Selection(
+            reason=f"`{key}` seems to hold a score for each fold, run or episode, rather than a curve."
         )
-        return Selection(reason=reason, candidates=candidates)
-    return Selection(reason="None of the run's outputs is clearly named after it.", candidates=candidates)
+    return Selection(reason="None of the run's outputs is clearly named after it.")
 
 
-def settle(point: Point | None, reading: Reading, output: Output, how: str) -> Selection:
+def _converted(point: Point | None, reading: Reading, output: Output, how: str) -> Selection:
     """The point in the paper's unit, if it is a number."""
     if point is None:
         reason = f"{_where(reading)} has no such point, or the plan does not say which way is better."
@@ -132,7 +126,7 @@ def _evaluate(match: Match, conversion: Conversion, by_metric: ByMetric) -> Sele
                 f"The plan picks the checkpoint by {quantity.by}, "
                 f"and nothing beside {_where(reading)} gives it."
             )
-            return Selection(reason=reason, candidates=(output,))
+            return Selection(reason=reason)
         point = point_at_best(
             reading, validation.reading, known.better_of(validation.metric or match.wanted.metric)
         )
@@ -142,7 +136,7 @@ def _evaluate(match: Match, conversion: Conversion, by_metric: ByMetric) -> Sele
         point = pick_point(reading, quantity.pick, own_better(match.wanted, offered), quantity.at)
         taken = f"its {quantity.pick} value" if quantity.at is None else f"its value at step {quantity.at:g}"
     how = "; ".join(filter(None, (_names_shared(match), taken, conversion.note)))
-    return settle(point, reading, output, f"{how}.")
+    return _converted(point, reading, output, f"{how}.")
 
 
 def _names_shared(match: Match) -> str:
