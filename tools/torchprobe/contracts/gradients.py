@@ -1,4 +1,4 @@
-"""Gradients reach everything that should learn, and they are right."""
+"""Gradients reach every weight that should learn, and they are correct."""
 
 import torch
 
@@ -96,7 +96,7 @@ def weight_scales_the_pull_on_the_input(example, x, option):
 
 
 def no_gradient_reaches(example, name):
-    """Its docs make that input a fixed target; a target that can move collapses towards the prediction."""
+    """The docs make this input a fixed target. A target that can move collapses towards the prediction."""
     inputs = example.tracked(example.inputs())
     backward(example.run(example.model(), inputs))
     flows = inputs[name].grad is not None and inputs[name].grad.any()

@@ -67,7 +67,7 @@ def main_tensor(value):
 
 
 def with_layers_in_eval(inputs):
-    """The inputs, with each layer among them in eval mode: a layer's mode is its owner's to set."""
+    """The inputs, with each layer among them in eval mode, since the caller sets a layer's mode."""
     return {
         name: value.eval() if isinstance(value, torch.nn.Module) else value for name, value in inputs.items()
     }
@@ -84,7 +84,7 @@ def stand_in(kind="Object", /, **attributes):
 
 
 class StandInLayer(torch.nn.Module):
-    """Stands for a layer that takes any arguments, and gives `results` tensors shaped as its first."""
+    """A dummy layer that takes any arguments, and returns `results` tensors shaped like the first."""
 
     def __init__(self, results=1):
         super().__init__()

@@ -1,4 +1,4 @@
-"""It computes what its docs say, and none of its work is lost on the way."""
+"""The code computes what its docs say, and throws none of its results away."""
 
 import copy
 import inspect
@@ -133,7 +133,7 @@ def inverse_undoes_forward(example, x, inverse):
 
 
 def log_determinant_is_the_jacobians(example, x):
-    """A wrong one still trains, towards a likelihood that is not one."""
+    """A flow with a wrong log-determinant still trains, but its likelihood is wrong."""
     model, sample = example.model(), example.inputs()[x]
     jacobian = torch.autograd.functional.jacobian(lambda given: model(given)[0], sample)
     expected = jacobian.reshape(sample.numel(), -1).slogdet().logabsdet
@@ -189,7 +189,7 @@ def no_column_meets_a_row(example):
 
 
 def logits_are_not_probabilities(example, operation, source):
-    """It works on a log scale. Given probabilities it still trains, but can never grow confident."""
+    """The operation expects logits. Given probabilities, the model trains but never grows confident."""
     steps, _ = _steps(example)
     sources = [made_by(steps, operands[0]) for name, operands, _ in steps if name == operation]
     assert source not in sources, f"`{operation}` is given the output of a {source}."

@@ -36,7 +36,7 @@ def eval_changes_no_state(example):
 
 
 def running_mean_follows_the_data(example, x, name):
-    """Evaluation relies on it, so training must move it, towards the data."""
+    """Evaluation relies on the running mean, so training must move it towards the data."""
     model, inputs = example.model(training=True), example.inputs()
     for _ in range(30):
         example.run(model, {**inputs, x: inputs[x] + 5})
@@ -115,6 +115,6 @@ def training_and_eval_agree_on_average(example, x):
 
 
 def modes_agree_when_nothing_is_dropped(example):
-    """Evaluation stands for the average over training's draws, and at a rate of zero there is one."""
+    """At a dropout rate of zero, training draws nothing and must equal evaluation."""
     outputs = [example.run(example.model(training), example.inputs()) for training in (False, True)]
     assert_same(*outputs, "At a rate of zero, evaluation still gives another result than training.")

@@ -1,4 +1,4 @@
-"""A notebook's definitions, as a module."""
+"""Loads a notebook's definitions as a module."""
 
 import ast
 import contextlib

@@ -66,7 +66,7 @@ class _SameDraws(torch.overrides.TorchFunctionMode):
 
 
 def _weights_by_name(model):
-    """A tied weight stands under the first of its names in the alphabet."""
+    """A tied weight is listed under the first of its names in the alphabet."""
     owners = {"": model} if isinstance(model, torch.nn.Module) else stored(model)
     names = {}
     for prefix, owner in owners.items():
@@ -149,7 +149,7 @@ def pinned_results(
 
 
 def pinned_corners(example, pinned=(), training=True, dtype=torch.float64, **facts):
-    """The same on values and sizes at the edge, where a mutant got past all other tests."""
+    """Like `pinned_results`, on edge values and sizes that kill a mutant which other tests missed."""
     return pinned_results(example, pinned, training=training, dtype=dtype, **facts)
 
 

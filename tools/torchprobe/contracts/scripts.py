@@ -1,4 +1,4 @@
-"""A script's definitions, as a module, without the work that it does when it is run."""
+"""Loads a script's definitions as a module, without running the rest of the script."""
 
 import argparse
 import ast

@@ -1,4 +1,4 @@
-"""It runs, and gives the shapes that it should."""
+"""The code runs, and its outputs have the right shapes."""
 
 import math
 
@@ -9,7 +9,7 @@ from torchprobe.contracts.helpers import finite, floats, stored, tensors
 
 
 def runs(example, training=False):
-    """Its signature offers this call, so someone will make it."""
+    """The signature allows this call, so someone will make it."""
     assert tensors(example.run(example.model(training), example.inputs())), "It returns no tensor."
 
 

@@ -1,4 +1,4 @@
-"""Short accounts of what a call gave and did, and what to say when one has changed."""
+"""Checksums of what a call returned and did, and the messages for when they change."""
 
 import inspect
 import math
@@ -33,7 +33,7 @@ def checksum(value):
 
 
 def checksum_by_name(named):
-    """The same whatever the order of the names. A few thousand elements stand for a large tensor."""
+    """A checksum that ignores the order of the names. A large tensor is sampled."""
     kept = [tensor.detach() for name in sorted(named) for tensor in tensors(named[name])]
     return checksum([tensor.flatten()[:: 1 + tensor.numel() // 4096] for tensor in kept])
 

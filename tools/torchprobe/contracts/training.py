@@ -31,7 +31,7 @@ def _descended(example, steps=12):
 
 
 def takes_a_step(example):
-    """Nothing else can be checked until it does."""
+    """Nothing else can be checked until the optimizer can take a step."""
     assert finite(_descended(example, steps=2)), "Two steps make the weights NaN."
 
 
@@ -66,7 +66,7 @@ def option_changes_the_steps(example):
 
 
 def follows_the_learning_rate_in_param_groups(example):
-    """Schedulers change it there, and nowhere else."""
+    """Schedulers change the learning rate in `param_groups`, and nowhere else."""
     parameters = some_parameters()
     optimizer = example.new(0, parameters)
     optimizer.param_groups[0]["lr"] = 0.01
@@ -75,7 +75,7 @@ def follows_the_learning_rate_in_param_groups(example):
 
 
 def skips_parameters_without_a_gradient(example):
-    """Frozen and unused weights have none."""
+    """Frozen and unused weights have no gradient."""
     idle, parameters = torch.nn.Parameter(torch.ones(4)), some_parameters()
     after = descend(example.new(0, [idle, *parameters]), parameters, steps=12)
     assert torch.equal(idle, torch.ones(4)), "A parameter with no gradient is changed."

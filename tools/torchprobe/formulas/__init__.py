@@ -1,1 +1,1 @@
-"""Well-known formulas. Each file here has a `FORMULAS` table, found by being here."""
+"""Recognises code that claims a published formula, and compares the two. `table` lists the formulas."""
