@@ -17,6 +17,11 @@ def certificates_on_demand(monkeypatch):
     monkeypatch.setenv("SSL_CERT_DIR", "/etc/ssl/certs")
 
 
+@pytest.fixture(autouse=True)
+def short_waits_before_a_retry(monkeypatch):
+    monkeypatch.setattr("orchestrator.models.model.FIRST_WAIT", 0.01)
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     folder = tmp_path / "my project"
