@@ -11,7 +11,7 @@ import psutil
 
 from runbox import venv
 from runbox.job import Job
-from torchprobe.mutation import Subject, grade, trials
+from torchprobe.mutation import GradingTask, grade, trials
 
 
 def cpu_seconds() -> float:
@@ -24,7 +24,7 @@ def main() -> None:
     project, job = Path.cwd(), Job()
     if sys.argv[1] == "1":  # as for a suite with no pinning tests, such as a user's own
         vars(trials)["PINNING_PREFIX"] = "no test is called this"
-    subject = Subject(
+    task = GradingTask(
         sources=dict.fromkeys(project.glob("src/*.py")),
         suite=sorted(project.glob("tests/test_*.py")),
         cwd=project,
@@ -32,7 +32,7 @@ def main() -> None:
         env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         pytest_args=sys.argv[2:],
     )
-    graded = grade(subject, venv.prepare(project, job, install=False), job)
+    graded = grade(task, venv.prepare(project, job, install=False), job)
     print(json.dumps({"killed": graded.killed, "tried": len(graded.verdicts), "cpu_seconds": cpu_seconds()}))
 
 

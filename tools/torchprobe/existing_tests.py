@@ -67,14 +67,14 @@ def steering_files(examination: Examination) -> list[Path]:
     return [*conftests, *filter(None, [settings])]
 
 
-def subject(
+def grading_task(
     examination: Examination, names: Mapping[Path, Sequence[str]], suite: Sequence[Path]
-) -> mutation.Subject:
+) -> mutation.GradingTask:
     sandbox, steering = examination.sandbox, steering_files(examination)
     top = steering[-1].parent if steering else examination.out
     settings = next((str(file) for file in steering if file.name in MARKS), os.devnull)
     roots = dict.fromkeys(str(root) for report in examination.reports for root in report.source.roots)
-    return mutation.Subject(
+    return mutation.GradingTask(
         names,
         suite,
         cwd=sandbox.cwd if top == examination.out else top,

@@ -11,7 +11,7 @@ from torchprobe.suite import render
 
 
 def pin_survivors(
-    examination: Examination, subject: mutation.Subject, grade: mutation.Grade
+    examination: Examination, task: mutation.GradingTask, grade: mutation.Grade
 ) -> mutation.Grade:
     """Write the suites again with the tests that were found, and give the grade that they then have."""
     sandbox = examination.sandbox
@@ -35,14 +35,14 @@ def pin_survivors(
                 ]
             render.write_draft(report.source, draft, file)
         drafts = replace(
-            subject,
+            task,
             suite=[folder / f"{report.suite_name}.py" for report in reports],
-            pytest_args=mutation.standing_alone(folder),
+            pytest_args=mutation.isolated_pytest_args(folder),
             in_order=True,
             reads={folder / f"{report.suite_name}.py": sandbox.read_by(report.source) for report in reports},
         )
         better = mutation.regrade(grade, drafts, sandbox.environment, sandbox.job)
-    killers = {better.deciders[mutant] for mutant in grade.survivors if mutant in better.deciders}
+    killers = {better.deciding_tests[mutant] for mutant in grade.survivors if mutant in better.deciding_tests}
     for report in reports:
         groups = [group for target in extras[report.source.file].targets for group in target.groups]
         _add(report, groups, killers)

@@ -27,15 +27,15 @@ def _grade_ours(
 ) -> mutation.Grade | None:
     if not suite:
         return None
-    sandbox, arguments = examination.sandbox, mutation.standing_alone(examination.out)
+    sandbox, arguments = examination.sandbox, mutation.isolated_pytest_args(examination.out)
     # Nobody watched what an edited suite reads, or a model's tests.
     drafted = (r for r in examination.reports if r.suite and r.suite not in r.edited)
     shared = set(examination.out.glob(f"{CONTRACTS}*.py"))
     reads = {r.suite: sandbox.read_by(r.source) | shared for r in drafted if r.suite}
-    subject = mutation.Subject(
+    task = mutation.GradingTask(
         names, suite, sandbox.cwd, sandbox.readable, ENV, arguments, reads=reads, cache=sandbox.cache
     )
-    return pin_survivors(examination, subject, mutation.grade(subject, sandbox.environment, sandbox.job))
+    return pin_survivors(examination, task, mutation.grade(task, sandbox.environment, sandbox.job))
 
 
 def _grade_theirs(
@@ -43,8 +43,8 @@ def _grade_theirs(
 ) -> mutation.Grade | None:
     if not suite:
         return None
-    subject = existing_tests.subject(examination, names, suite)
-    return mutation.grade(subject, examination.sandbox.environment, examination.sandbox.job)
+    task = existing_tests.grading_task(examination, names, suite)
+    return mutation.grade(task, examination.sandbox.environment, examination.sandbox.job)
 
 
 def _sound(report: FileReport, model_tests: ModelTestResults) -> list[str]:

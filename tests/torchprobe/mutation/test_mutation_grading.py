@@ -9,7 +9,7 @@ import pytest
 from runbox import venv
 from runbox.errors import Cancelled
 from runbox.job import Job, Options
-from torchprobe.mutation import Subject, Verdict, grade, regrade
+from torchprobe.mutation import GradingTask, MutantVerdict, grade, regrade
 
 
 class Project:
@@ -18,15 +18,15 @@ class Project:
         self.readable = readable
         self.environment = venv.prepare(folder, Job(), install=False)
 
-    def subject(self, source, suite, names=None, **fields):
+    def task(self, source, suite, names=None, **fields):
         (self.folder / "model.py").write_text(textwrap.dedent(source))
         (self.folder / "test_model.py").write_text(textwrap.dedent(suite))
         fields.setdefault("env", {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
         sources, tests = {self.folder / "model.py": names}, [self.folder / "test_model.py"]
-        return Subject(sources, tests, self.folder, [self.readable], **fields)
+        return GradingTask(sources, tests, self.folder, [self.readable], **fields)
 
     def grade(self, source, suite, job=None, limits=None, **fields):
-        return grade(self.subject(source, suite, **fields), self.environment, job or Job(), **(limits or {}))
+        return grade(self.task(source, suite, **fields), self.environment, job or Job(), **(limits or {}))
 
 
 @pytest.fixture
@@ -74,22 +74,22 @@ LAYER_SUITE = """
 def test_each_mutant_gets_its_verdict_and_the_source_is_untouched(project):
     graded = project.grade(LAYER, LAYER_SUITE)
     assert by_line(graded) == {
-        "def __init__(self, size, bias=True):": Verdict.KILLED,
-        "self.weight = torch.ones(size, dtype=torch.float32)": Verdict.KILLED,
-        "self.weight = nn.Parameter(torch.zeros(size, dtype=torch.float32))": Verdict.KILLED_BY_PINNING,
-        "self.weight = nn.Parameter(torch.ones(size))": Verdict.SURVIVED,
-        "self.skip = nn.Linear(size * 1, size)": Verdict.KILLED,
-        "self.skip = nn.Linear(size, size, bias=bias)": Verdict.SURVIVED,
-        "self.skip = nn.Linear(size * 2, size, bias=bias)": Verdict.SURVIVED,
-        "self.skip = nn.Linear(size / 1, size, bias=bias)": Verdict.UNBUILDABLE,
-        "if mask is None:": Verdict.KILLED,
-        "return x[mask]": Verdict.NOT_REACHED,
-        "return x.relu()": Verdict.SURVIVED,
-        "return self.weight": Verdict.KILLED,
-        "return x.relu() / self.weight": Verdict.SURVIVED,
-        "return x * self.weight": Verdict.KILLED_BY_PINNING,
-        "return x.gelu() * self.weight": Verdict.KILLED,
-        "return x.relu().detach() * self.weight": Verdict.SURVIVED,
+        "def __init__(self, size, bias=True):": MutantVerdict.KILLED,
+        "self.weight = torch.ones(size, dtype=torch.float32)": MutantVerdict.KILLED,
+        "self.weight = nn.Parameter(torch.zeros(size, dtype=torch.float32))": MutantVerdict.KILLED_BY_PINNING,
+        "self.weight = nn.Parameter(torch.ones(size))": MutantVerdict.SURVIVED,
+        "self.skip = nn.Linear(size * 1, size)": MutantVerdict.KILLED,
+        "self.skip = nn.Linear(size, size, bias=bias)": MutantVerdict.SURVIVED,
+        "self.skip = nn.Linear(size * 2, size, bias=bias)": MutantVerdict.SURVIVED,
+        "self.skip = nn.Linear(size / 1, size, bias=bias)": MutantVerdict.UNBUILDABLE,
+        "if mask is None:": MutantVerdict.KILLED,
+        "return x[mask]": MutantVerdict.NOT_REACHED,
+        "return x.relu()": MutantVerdict.SURVIVED,
+        "return self.weight": MutantVerdict.KILLED,
+        "return x.relu() / self.weight": MutantVerdict.SURVIVED,
+        "return x * self.weight": MutantVerdict.KILLED_BY_PINNING,
+        "return x.gelu() * self.weight": MutantVerdict.KILLED,
+        "return x.relu().detach() * self.weight": MutantVerdict.SURVIVED,
     }
     assert graded.summary() == (
         "Killed 8 of 15 mutants (53%), or 6 (40%) without the pinning tests. "
@@ -116,7 +116,7 @@ def test_swapping_and_importing_afresh_give_the_same_verdicts(project):
     # A test that reloads the file sends every mutant the slow way.
     reloads = "\n    def test_reload():\n        import importlib, model; importlib.reload(model)"
     fresh = project.grade(LAYER, LAYER_SUITE + reloads)
-    assert by_line(fresh) == by_line(swapped) | {"return x[mask]": Verdict.SURVIVED}
+    assert by_line(fresh) == by_line(swapped) | {"return x[mask]": MutantVerdict.SURVIVED}
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_swapping_and_importing_afresh_give_the_same_verdicts(project):
 def test_a_mutant_is_seen_however_the_code_is_used(project, source, suite):
     graded = project.grade(source, f"import ctypes, logging, unittest, pytest, model\n{suite}")
     assert [verdict for mutant, verdict in graded.verdicts.items() if mutant.replacement == "2"] == [
-        Verdict.KILLED
+        MutantVerdict.KILLED
     ]
 
 
@@ -193,7 +193,7 @@ def test_damage_that_one_mutant_leaves_kills_no_other(project):
 
 def test_an_endless_loop_is_a_time_out_and_no_kill(project):
     graded = project.grade("def f():\n  while False: pass", "import model\ndef test(): model.f()")
-    assert by_line(graded) == {"while True: pass": Verdict.TIMED_OUT}
+    assert by_line(graded) == {"while True: pass": MutantVerdict.TIMED_OUT}
     assert graded.summary() == "Killed 0 of 1 mutants (0%). 1 ran out of time or memory, which is no kill."
 
 
@@ -201,7 +201,7 @@ def test_a_memory_hog_is_no_kill(project):
     source = "def f(): return True"
     suite = "import model, time\ndef test():\n  if not model.f(): kept = b'x' * 2**29; time.sleep(20)"
     graded = project.grade(source, suite, job=Job(Options(memory=400 * 2**20)))
-    assert list(graded.verdicts.values()) == [Verdict.TIMED_OUT]
+    assert list(graded.verdicts.values()) == [MutantVerdict.TIMED_OUT]
 
 
 def test_a_mutant_that_does_not_import_is_no_part_of_the_total(project):
@@ -259,10 +259,10 @@ def test_past_the_limit_the_grade_is_of_a_sample_that_stays_the_same(project):
 def test_regrading_tries_the_survivors_against_added_tests(project):
     source, suite = "def f(): return 1, 5", "import model\ndef test(): assert model.f()[0] == 1\n"
     earlier = project.grade(source, suite)
-    subject = project.subject(source, suite + "def test_pinned(): assert model.f() == (1, 5)")
-    later = regrade(earlier, subject, project.environment, Job())
+    task = project.task(source, suite + "def test_pinned(): assert model.f() == (1, 5)")
+    later = regrade(earlier, task, project.environment, Job())
     assert (earlier.killed, later.killed, later.killed_without_pinning, later.total) == (2, 3, 2, 3)
-    assert later.deciders[earlier.survivors[0]] == "test_model.py::test_pinned"
+    assert later.deciding_tests[earlier.survivors[0]] == "test_model.py::test_pinned"
 
 
 def test_cancelling_stops_the_grading(project):

@@ -4,7 +4,7 @@ from orchestrator import api
 from probe_projects import Project
 from runbox import venv
 from runbox.job import Job
-from torchprobe.mutation import Subject, grade
+from torchprobe.mutation import GradingTask, grade
 from torchprobe.sandbox import ENV
 
 SOURCE = '''
@@ -33,7 +33,7 @@ def test_the_written_suite_holds_the_tests_that_the_score_counts(shared_folder):
     assert "contracts.pinned_dtypes" not in text, "an extra test that kills nothing is left out"
     assert all(survivor["reached"] for survivor in reported["survivors"])
 
-    subject = Subject({source: None}, [suite], folder, [folder], ENV)
-    regraded = grade(subject, venv.prepare(folder, Job(), install=False), Job())
+    task = GradingTask({source: None}, [suite], folder, [folder], ENV)
+    regraded = grade(task, venv.prepare(folder, Job(), install=False), Job())
     assert (regraded.killed, regraded.total, regraded.notes) == (reported["killed"], reported["total"], [])
     assert (architect(), suite.read_text()) == (reported, text)

@@ -7,7 +7,7 @@ from typing import Any
 from torchprobe import sources
 from torchprobe.answer.answer import Answer, limited
 from torchprobe.judge import Finding
-from torchprobe.mutation.grades import Verdict
+from torchprobe.mutation.grades import MutantVerdict
 
 MAX_LINES_SHOWN = 30
 MAX_MUTANTS_SHOWN = 15
@@ -107,7 +107,7 @@ def survivors(answer: Answer, is_wanted: bool) -> str:
         why = next(reason for reason, holds in reasons.items() if holds)
         return "\n".join([f"No mutant was tried: {why}.", *lines_not_run(answer)])
     # Mutants in lines that never ran come last, since those lines are listed anyway.
-    missed = sorted(grade.survivors, key=lambda mutant: grade.verdicts[mutant] is Verdict.NOT_REACHED)
+    missed = sorted(grade.survivors, key=lambda mutant: grade.verdicts[mutant] is MutantVerdict.NOT_REACHED)
     diffs = [f"In {mutant.target}:\n{mutant.diff}" for mutant in missed[:MAX_MUTANTS_SHOWN]]
     diffs += [f"…and {len(missed) - len(diffs)} more."] * (len(missed) > len(diffs))
     task = ["No test notices these changes. Add a test for each that is a real mistake."] * bool(diffs)

@@ -1,4 +1,4 @@
-"""What is graded, and the grade."""
+"""What is to be graded, the verdict on one mutant, and the grade of a suite."""
 
 import enum
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +14,7 @@ PINNING_PREFIX = "test_pinned"
 
 
 @dataclass(frozen=True)
-class Subject:
+class GradingTask:
     sources: Mapping[Path, Collection[str] | None]
     """Each file to mutate, with the top-level names to keep to, or None for all of it."""
     suite: Sequence[Path]
@@ -31,13 +31,13 @@ class Subject:
     cache: Cache | None = None
 
 
-def standing_alone(folder: Path) -> tuple[str, ...]:
-    """The options for a suite in that folder that owes nothing to the user's pytest settings."""
+def isolated_pytest_args(folder: Path) -> tuple[str, ...]:
+    """The options that run a suite in that folder without the user's pytest settings."""
     # Without the last, pytest lists every folder above the suite, and Landlock does not let it.
     return "--noconftest", "-c", "/dev/null", f"--rootdir={folder}", f"--confcutdir={folder}"
 
 
-class Verdict(enum.StrEnum):
+class MutantVerdict(enum.StrEnum):
     KILLED = enum.auto()
     KILLED_BY_PINNING = enum.auto()
     SURVIVED = enum.auto()
@@ -49,21 +49,21 @@ class Verdict(enum.StrEnum):
 
     @property
     def is_kill(self) -> bool:
-        return self in (Verdict.KILLED, Verdict.KILLED_BY_PINNING)
+        return self in (MutantVerdict.KILLED, MutantVerdict.KILLED_BY_PINNING)
 
 
 @dataclass(frozen=True)
 class Grade:
-    verdicts: Mapping[Mutant, Verdict]
+    verdicts: Mapping[Mutant, MutantVerdict]
     found: int
     """How many mutants there are. More than have verdicts if a sample was tried."""
     tests: int = 0
     """How many tests pass on the original code, and so took part. Verdicts from the cache add none."""
     notes: Sequence[str] = ()
-    deciders: Mapping[Mutant, str] = field(default_factory=dict)
+    deciding_tests: Mapping[Mutant, str] = field(default_factory=dict)
     """The node id of the test that failed or hung on a mutant."""
 
-    def count(self, verdict: Verdict) -> int:
+    def count(self, verdict: MutantVerdict) -> int:
         return list(self.verdicts.values()).count(verdict)
 
     @property
@@ -72,15 +72,15 @@ class Grade:
 
     @property
     def killed_without_pinning(self) -> int:
-        return self.count(Verdict.KILLED)
+        return self.count(MutantVerdict.KILLED)
 
     @property
     def timed_out(self) -> int:
-        return self.count(Verdict.TIMED_OUT)
+        return self.count(MutantVerdict.TIMED_OUT)
 
     @property
     def unbuildable(self) -> int:
-        return self.count(Verdict.UNBUILDABLE)
+        return self.count(MutantVerdict.UNBUILDABLE)
 
     @property
     def total(self) -> int:
@@ -88,14 +88,14 @@ class Grade:
 
     @property
     def survivors(self) -> list[Mutant]:
-        alive = (Verdict.SURVIVED, Verdict.NOT_REACHED)
+        alive = (MutantVerdict.SURVIVED, MutantVerdict.NOT_REACHED)
         survivors = [mutant for mutant, verdict in self.verdicts.items() if verdict in alive]
         return sorted(survivors, key=lambda mutant: (mutant.file, mutant.start, mutant.replacement))
 
     def summary(self) -> str:
         """The score in a sentence or two of plain text, then the notes."""
         sentences = ["No mutant was tried."] if not self.verdicts else [self._score()]
-        if unreached := self.count(Verdict.NOT_REACHED):
+        if unreached := self.count(MutantVerdict.NOT_REACHED):
             sentences.append(f"No test runs the lines of {unreached} of the {len(self.survivors)} left.")
         if self.timed_out:
             sentences.append(f"{self.timed_out} ran out of time or memory, which is no kill.")
@@ -136,6 +136,6 @@ class Grade:
             "file": str(mutant.file),
             "line": mutant.line,
             "operator": mutant.operator,
-            "reached": self.verdicts[mutant] is Verdict.SURVIVED,
+            "reached": self.verdicts[mutant] is MutantVerdict.SURVIVED,
             "diff": mutant.diff,
         }

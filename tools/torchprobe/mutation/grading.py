@@ -1,4 +1,4 @@
-"""From a subject to its grade: find the mutants, sample them, try them, and say what was left out."""
+"""Grades a suite: finds the mutants, samples them, tries them, and says what was left out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from runbox.errors import InputError
 from runbox.job import Job
 from runbox.venv import Environment
 from torchprobe.mutation import batches
-from torchprobe.mutation.grades import Grade, Subject
+from torchprobe.mutation.grades import Grade, GradingTask
 from torchprobe.mutation.mutants import Mutant, find_mutants
 
 MAX_MUTANTS = 1000
@@ -17,40 +17,43 @@ _SHARE_STEP = 0.85
 
 
 def grade(
-    subject: Subject,
+    task: GradingTask,
     environment: Environment,
     job: Job,
     max_mutants: int = MAX_MUTANTS,
     seconds: float = MAX_SECONDS,
 ) -> Grade:
-    """Try the subject's mutants against its suite. Past either limit, the grade is of a random sample."""
+    """Try the task's mutants against its suite. Past either limit, the grade is of a random sample."""
     mutants: list[Mutant] = []
     notes = []
-    for file, names in subject.sources.items():
+    for file, names in task.sources.items():
         job.progress(f"Seeding mistakes in {file.name}")
         try:
             mutants += find_mutants(file.resolve(), names)
         except InputError as error:
             notes.append(str(error))
-    sample = _sample(mutants, max_mutants, steady=len(batches.units(subject)) > 1)
-    graded = batches.tried(sample, subject, environment, job, seconds)
+    sample = _sample(mutants, max_mutants, steady=len(batches.suite_groups(task)) > 1)
+    graded = batches.try_mutants(sample, task, environment, job, seconds)
     return replace(graded, found=len(mutants), notes=[*notes, *graded.notes])
 
 
-def regrade(earlier: Grade, subject: Subject, environment: Environment, job: Job) -> Grade:
-    """The grade with more tests, which may be all that `subject` holds. The sources must be unchanged."""
-    trials = batches.tried(earlier.survivors, subject, environment, job, MAX_SECONDS)
+def regrade(earlier: Grade, task: GradingTask, environment: Environment, job: Job) -> Grade:
+    """The grade with more tests, which may be all that `task` holds. The sources must be unchanged."""
+    trials = batches.try_mutants(earlier.survivors, task, environment, job, MAX_SECONDS)
     kills = {mutant: verdict for mutant, verdict in trials.verdicts.items() if verdict.is_kill}
     return replace(
         earlier,
         verdicts={**earlier.verdicts, **kills},
-        deciders={**earlier.deciders, **{m: test for m, test in trials.deciders.items() if m in kills}},
+        deciding_tests={
+            **earlier.deciding_tests,
+            **{m: test for m, test in trials.deciding_tests.items() if m in kills},
+        },
     )
 
 
 def _sample(mutants: Sequence[Mutant], most: int, steady: bool) -> list[Mutant]:
     """A `steady` sample takes one of a few fixed shares, so that an edit to one file leaves the others'."""
-    ordered = sorted(mutants, key=lambda mutant: mutant.lot)
+    ordered = sorted(mutants, key=lambda mutant: mutant.shuffle_key)
     if not steady or len(ordered) <= most:
         return ordered[:most]
     share = 1.0
@@ -60,4 +63,4 @@ def _sample(mutants: Sequence[Mutant], most: int, steady: bool) -> list[Mutant]:
 
 
 def _place(mutant: Mutant) -> float:
-    return int.from_bytes(mutant.lot[:6]) / 2**48
+    return int.from_bytes(mutant.shuffle_key[:6]) / 2**48

@@ -9,13 +9,13 @@ from typing import Any
 from runbox.errors import InputError
 from runbox.paths import inside
 from runbox.text import read_text
-from torchprobe.mutation.grades import Verdict
+from torchprobe.mutation.grades import MutantVerdict
 
 _MAX_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Survey:
+class Baseline:
     """How the suite did on the original code."""
 
     usual_seconds: dict[str, float]
@@ -26,15 +26,15 @@ class Survey:
 
 @dataclass
 class Log:
-    survey: Survey | None = None
+    baseline: Baseline | None = None
     started: dict[int, list[str]] = field(default_factory=dict)
     """For each mutant that was taken up, the test files that can notice it."""
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
-    deciders: dict[int, str] = field(default_factory=dict)
+    verdicts: dict[int, MutantVerdict] = field(default_factory=dict)
+    deciding_tests: dict[int, str] = field(default_factory=dict)
 
     def add(self, entry: dict[str, Any]) -> None:
-        if entry["event"] == "surveyed":
-            self.survey = Survey(
+        if entry["event"] == "baseline":
+            self.baseline = Baseline(
                 {str(test): float(seconds) for test, seconds in dict(entry["usual_seconds"]).items()},
                 list(map(str, entry["failing"])),
                 list(map(str, entry["collection_errors"])),
@@ -42,9 +42,9 @@ class Log:
         elif entry["event"] == "started":
             self.started[int(entry["number"])] = list(map(str, entry["files"]))
         elif entry["event"] == "judged":
-            self.verdicts[int(entry["number"])] = Verdict(entry["verdict"])
+            self.verdicts[int(entry["number"])] = MutantVerdict(entry["verdict"])
             if entry.get("test"):
-                self.deciders[int(entry["number"])] = str(entry["test"])
+                self.deciding_tests[int(entry["number"])] = str(entry["test"])
 
 
 def read_log(path: Path, root: Path) -> Log:

@@ -42,7 +42,7 @@ class Mutant:
         return "\n".join(difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=1, lineterm=""))
 
     @property
-    def lot(self) -> bytes:
+    def shuffle_key(self) -> bytes:
         """Its place in a shuffle that is the same on every run and machine."""
         column = self.start - self.source.rfind("\n", 0, self.start)
         return hashlib.sha256(f"{self.file.name}:{self.line}:{column}:{self.replacement}".encode()).digest()

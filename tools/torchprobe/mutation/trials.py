@@ -16,15 +16,15 @@ from runbox import warm
 from runbox.files import write_file
 from runbox.job import Job
 from runbox.venv import Environment
-from torchprobe.mutation.grades import PINNING_PREFIX, Subject, Verdict
-from torchprobe.mutation.log import Log, Survey, read_log
+from torchprobe.mutation.grades import PINNING_PREFIX, GradingTask, MutantVerdict
+from torchprobe.mutation.log import Baseline, Log, read_log
 from torchprobe.mutation.mutants import Mutant
 from torchprobe.schema import contracts_beside
 
 _RUNNER = Path(__file__).parent / "mutant_runner"
 # With torchprobe itself listed, these calls get the worker that test-architect has already started.
 _PACKAGES = (Path(torchprobe.__file__).parent, _RUNNER)
-_SURVEY_SECONDS = 900.0
+_BASELINE_SECONDS = 900.0
 _FRESH_SPARE_SECONDS = 60.0
 _SECONDS_BETWEEN_REPORTS = 0.25
 _LIMIT_NAMES = {"time": "ran out of time", "memory": "ran out of memory", "output": "printed too much"}
@@ -34,13 +34,13 @@ class Trials:
     """Tries mutants until each has a verdict or the time is up."""
 
     def __init__(
-        self, subject: Subject, environment: Environment, job: Job, seconds: float, cores: int
+        self, task: GradingTask, environment: Environment, job: Job, seconds: float, cores: int
     ) -> None:
-        self.verdicts: dict[Mutant, Verdict] = {}
-        self.deciders: dict[Mutant, str] = {}
-        self.survey: Survey | None = None
-        self.unfinished_survey: warm.Finished | None = None
-        self._subject = subject
+        self.verdicts: dict[Mutant, MutantVerdict] = {}
+        self.deciding_tests: dict[Mutant, str] = {}
+        self.baseline: Baseline | None = None
+        self.unfinished_baseline: warm.Finished | None = None
+        self._task = task
         self._environment = environment
         self._job = job
         self._calls_job = replace(job, cancel=threading.Event())
@@ -67,20 +67,20 @@ class Trials:
 
     def notes(self) -> Iterator[str]:
         """What was left out, and why."""
-        if finished := self.unfinished_survey:
+        if finished := self.unfinished_baseline:
             lines = finished.output.strip().splitlines()
             ending = _LIMIT_NAMES.get(finished.stopped or "", f"ended with exit code {finished.exit_code}")
             last_words = f" ({lines[-1].strip()[:200]})" if lines else ""
             advice = "Run pytest to see why."
             yield f"On the original code, the suite {ending} before its end{last_words}. {advice}"
-        if (survey := self.survey) is None:
+        if (baseline := self.baseline) is None:
             return
-        for error in survey.collection_errors:
+        for error in baseline.collection_errors:
             yield f"Left out, since it cannot be collected: {error}."
-        if survey.failing:
-            others = f" and {len(survey.failing) - 1} more" if len(survey.failing) > 1 else ""
-            yield f"Left out, for failing on the original code: {survey.failing[0]}{others}."
-        if not survey.usual_seconds:
+        if baseline.failing:
+            others = f" and {len(baseline.failing) - 1} more" if len(baseline.failing) > 1 else ""
+            yield f"Left out, for failing on the original code: {baseline.failing[0]}{others}."
+        if not baseline.usual_seconds:
             yield "No test passes on the original code."
 
     @contextmanager
@@ -96,15 +96,15 @@ class Trials:
         return self._seconds - (time.monotonic() - self._started)
 
     def _quick_round(self, mutants: list[Mutant], pool: ThreadPoolExecutor) -> Log:
-        timeout = self._job.options.timeout or _SURVEY_SECONDS + self._seconds
+        timeout = self._job.options.timeout or _BASELINE_SECONDS + self._seconds
         with warm.scratch() as folder:
-            suite = list(map(str, self._subject.suite))
+            suite = list(map(str, self._task.suite))
             call = pool.submit(self._call, "quick", folder, self._request(mutants, suite, {}), timeout)
             self._wait_for([call], lambda: len(_log_in(folder).verdicts))
             log = _log_in(folder)
-        self.survey = self.survey or log.survey
-        if self.survey is None:
-            self.unfinished_survey = call.result()
+        self.baseline = self.baseline or log.baseline
+        if self.baseline is None:
+            self.unfinished_baseline = call.result()
         self._take_verdicts(log, mutants)
         return log
 
@@ -112,21 +112,21 @@ class Trials:
         for number, mutant in enumerate(mutants):
             if number in log.verdicts:
                 self.verdicts[mutant] = log.verdicts[number]
-            if number in log.deciders:
-                self.deciders[mutant] = log.deciders[number]
+            if number in log.deciding_tests:
+                self.deciding_tests[mutant] = log.deciding_tests[number]
 
     def _try_fresh(self, mutant: Mutant, files: list[str]) -> None:
         # The slow way gets as much time again, so that the cut-off does not fall on one kind of mutant.
-        if self.survey is None or self._seconds_left() < -self._seconds:
+        if self.baseline is None or self._seconds_left() < -self._seconds:
             return
-        usual = self.survey.usual_seconds
+        usual = self.baseline.usual_seconds
         timeout = self._job.options.timeout or _FRESH_SPARE_SECONDS + 10 * sum(usual.values())
         with warm.scratch() as folder:
             finished = self._call("fresh", folder, self._request([mutant], files, usual), timeout)
             self._take_verdicts(_log_in(folder), [mutant])
         ran_out = finished.stopped is not None or finished.exit_code == 128 + signal.SIGALRM
         # Otherwise the mutant crashed the interpreter, and no suite stays green through that.
-        self.verdicts.setdefault(mutant, Verdict.TIMED_OUT if ran_out else Verdict.KILLED)
+        self.verdicts.setdefault(mutant, MutantVerdict.TIMED_OUT if ran_out else MutantVerdict.KILLED)
 
     def _wait_for(self, calls: Sequence[Future[Any]], judged_meanwhile: Callable[[], int]) -> None:
         while wait(calls, _SECONDS_BETWEEN_REPORTS).not_done:
@@ -139,12 +139,12 @@ class Trials:
             "sources": {str(mutant.file): mutant.source for mutant in mutants},
             "edits": [_edit(number, mutant) for number, mutant in enumerate(mutants)],
             "suite": suite,
-            "pytest_args": list(self._subject.pytest_args),
-            "deselect": list(self._subject.deselect),
+            "pytest_args": list(self._task.pytest_args),
+            "deselect": list(self._task.deselect),
             "pinning_prefix": PINNING_PREFIX,
             "usual_seconds": usual,
-            "known_errors": self.survey.collection_errors if self.survey else [],
-            "in_order": self._subject.in_order,
+            "known_errors": self.baseline.collection_errors if self.baseline else [],
+            "in_order": self._task.in_order,
             "cores": self._cores,
             "seconds": self._seconds_left(),
         }
@@ -153,12 +153,12 @@ class Trials:
         write_file(folder / "request.json", json.dumps({**request, "log": str(folder / "log.jsonl")}))
         call = warm.Call(
             args=("-m", _RUNNER.name, mode, str(folder / "request.json")),
-            cwd=self._subject.cwd,
-            readable=self._subject.readable,
+            cwd=self._task.cwd,
+            readable=self._task.readable,
             packages=_PACKAGES,
-            env=self._subject.env,
+            env=self._task.env,
             timeout=timeout,
-            common=contracts_beside(self._subject.suite),
+            common=contracts_beside(self._task.suite),
         )
         return warm.run(call, self._environment, self._calls_job)
 

@@ -10,13 +10,13 @@ from types import CodeType
 import pytest
 
 from .reach import Tracer
-from .request import Edit, Request
-from .session import Result, Session
-from .swap import place_of
+from .request import Edit, TrialRequest
+from .session import CaseOutcome, Session
+from .swap import locate
 from .verdict import Results, judge
 
 
-def try_fresh(request: Request) -> None:
+def try_fresh(request: TrialRequest) -> None:
     [edit] = request.edits
     mutated = request.mutated_source(edit)
     tracer = Tracer([edit.file])
@@ -30,8 +30,12 @@ def try_fresh(request: Request) -> None:
         tests = [test for test in session.tests if test.nodeid in request.usual_seconds]
         tracer.start()
         with contextlib.closing(session.run(sorted(tests, key=session.is_pinning))) as results:
-            verdict, decider = judge(_without_bystanders(results, tracer, edit, mutated), session.is_pinning)
-        request.log("judged", number=edit.number, verdict=verdict, test=decider and decider.nodeid)
+            verdict, deciding_test = judge(
+                _without_bystanders(results, tracer, edit, mutated), session.is_pinning
+            )
+        request.log(
+            "judged", number=edit.number, verdict=verdict, test=deciding_test and deciding_test.nodeid
+        )
 
     session = Session(request, work)
     _serve(edit, mutated)
@@ -42,13 +46,13 @@ def try_fresh(request: Request) -> None:
 
 def _without_bystanders(
     results: Results, tracer: Tracer, edit: Edit, mutated: str
-) -> Iterator[tuple[pytest.Item, Result]]:
+) -> Iterator[tuple[pytest.Item, CaseOutcome]]:
     """A test that passes without running the changed line does not show that the mutant can be built."""
-    place = place_of(ast.parse(mutated), edit.line)
+    place = locate(ast.parse(mutated), edit.line)
     for test, result in results:
         reached = tracer.take(test)
         if (
-            result is not Result.PASSED
+            result is not CaseOutcome.PASSED
             or place is None
             or any((edit.file, line) in reached for line in place.lines)
         ):

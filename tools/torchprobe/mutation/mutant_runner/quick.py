@@ -13,33 +13,33 @@ from collections.abc import Iterator
 
 import pytest
 
-from .reach import Reach, Tracer, survey
-from .request import Edit, Request
-from .session import Result, Session
-from .swap import CannotSwap, LiveFunctions, Place, place_of
+from .reach import Reach, Tracer, run_baseline
+from .request import Edit, TrialRequest
+from .session import CaseOutcome, Session
+from .swap import CannotSwap, EditLocation, LiveFunctions, locate
 from .verdict import judge
 
 # A fork pays for itself once it has about this much to do.
-_SECONDS_PER_LANE = 0.3
+_SECONDS_PER_FORK = 0.3
 _TICKET_BYTES = 4
 
 
-def try_quickly(request: Request) -> int:
+def try_quickly(request: TrialRequest) -> int:
     tracer = Tracer(request.sources)
 
     def work(session: Session) -> None:
-        reach = survey(session, tracer, request)
+        reach = run_baseline(session, tracer, request)
         if reach.passing:
-            _share_out(_Lane(request, session, reach), request, reach)
+            _share_out(_TrialProcess(request, session, reach), request, reach)
 
     tracer.start()
     return Session(request, work).start(tracer)
 
 
-def _share_out(lane: "_Lane", request: Request, reach: Reach) -> None:
+def _share_out(process: "_TrialProcess", request: TrialRequest, reach: Reach) -> None:
     most_work = len(request.edits) * sum(reach.seconds.values())
-    lanes = (
-        min(request.cores, len(request.edits), 1 + int(most_work / _SECONDS_PER_LANE)) if _can_fork() else 1
+    processes = (
+        min(request.cores, len(request.edits), 1 + int(most_work / _SECONDS_PER_FORK)) if _can_fork() else 1
     )
     deadline = time.monotonic() + request.seconds
     gc.freeze()
@@ -52,8 +52,8 @@ def _share_out(lane: "_Lane", request: Request, reach: Reach) -> None:
             while time.monotonic() < deadline and (ticket := tickets.read(_TICKET_BYTES)):
                 yield request.edits[int.from_bytes(ticket, "big")]
 
-        forks = [_fork(lane, edits()) for _ in range(lanes - 1)]
-        lane.work_through(edits())
+        forks = [_fork(process, edits()) for _ in range(processes - 1)]
+        process.work_through(edits())
         for pid in forks:
             os.waitpid(pid, 0)
 
@@ -63,7 +63,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and (torch is None or not torch.cuda.is_initialized())
 
 
-def _fork(lane: "_Lane", edits: Iterator[Edit]) -> int:
+def _fork(process: "_TrialProcess", edits: Iterator[Edit]) -> int:
     sys.stdout.flush()
     if pid := os.fork():
         return pid
@@ -71,16 +71,16 @@ def _fork(lane: "_Lane", edits: Iterator[Edit]) -> int:
         # A test that set the number of threads may have left a pool that the fork does not have.
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
-        lane.work_through(edits)
+        process.work_through(edits)
     except BaseException:
         traceback.print_exc()
     os._exit(0)
 
 
-class _Lane:
-    """One process's share of the mutants. One that is started and gets no verdict is tried afresh."""
+class _TrialProcess:
+    """Tries mutants one after another. A mutant that it leaves without a verdict gets a new process later."""
 
-    def __init__(self, request: Request, session: Session, reach: Reach) -> None:
+    def __init__(self, request: TrialRequest, session: Session, reach: Reach) -> None:
         self._request = request
         self._session = session
         self._reach = reach
@@ -91,7 +91,7 @@ class _Lane:
 
     def work_through(self, edits: Iterator[Edit]) -> None:
         for edit in edits:
-            place = place_of(self._modules[edit.file], edit.line)
+            place = locate(self._modules[edit.file], edit.line)
             if place is None or any(
                 (edit.file, line) in self._reach.at_import for line in place.whole_function
             ):
@@ -111,7 +111,7 @@ class _Lane:
     def _start(self, edit: Edit, tests: list[pytest.Item]) -> None:
         self._request.log("started", number=edit.number, files=sorted({str(test.path) for test in tests}))
 
-    def _try(self, edit: Edit, place: Place, tests: list[pytest.Item]) -> bool:
+    def _try(self, edit: Edit, place: EditLocation, tests: list[pytest.Item]) -> bool:
         """False if this process can no longer be trusted."""
         if not tests:
             self._request.log("judged", number=edit.number, verdict="not_reached")
@@ -119,37 +119,45 @@ class _Lane:
         source, mutated = self._request.sources[edit.file], self._request.mutated_source(edit)
         try:
             with self._functions.swapped(edit, place, source, mutated):
-                verdict, decider = self._judge(edit, place, tests)
+                verdict, deciding_test = self._judge(edit, place, tests)
         except CannotSwap:
             return True
         except SyntaxError:
-            verdict, decider = "unbuildable", None
+            verdict, deciding_test = "unbuildable", None
         # The failure is this mutant's doing only if the test passes again without it.
-        if decider is not None and [result for _, result in self._session.run([decider])] != [Result.PASSED]:
+        if deciding_test is not None and [result for _, result in self._session.run([deciding_test])] != [
+            CaseOutcome.PASSED
+        ]:
             return False
-        self._request.log("judged", number=edit.number, verdict=verdict, test=decider and decider.nodeid)
+        self._request.log(
+            "judged", number=edit.number, verdict=verdict, test=deciding_test and deciding_test.nodeid
+        )
         return True
 
-    def _judge(self, edit: Edit, place: Place, tests: list[pytest.Item]) -> tuple[str, pytest.Item | None]:
+    def _judge(
+        self, edit: Edit, place: EditLocation, tests: list[pytest.Item]
+    ) -> tuple[str, pytest.Item | None]:
         scopes = (place.function, (edit.file, edit.line))
         ordered = sorted(
-            tests, key=lambda test: (self._session.is_pinning(test), -self._promise(test, scopes))
+            tests, key=lambda test: (self._session.is_pinning(test), -self._kills_per_second(test, scopes))
         )
-        verdict, decider = self._verdict_of(ordered)
-        if self._session.last_result is Result.FAILED_TO_BUILD and decider is not None:
+        verdict, deciding_test = self._verdict_of(ordered)
+        if self._session.last_result is CaseOutcome.FAILED_TO_BUILD and deciding_test is not None:
             # Whether it can be built is for the suite's first test to say, in whatever order we ran them.
-            return self._verdict_of(list(dict.fromkeys([min(tests, key=self._session.is_pinning), decider])))
-        if decider is not None:
+            return self._verdict_of(
+                list(dict.fromkeys([min(tests, key=self._session.is_pinning), deciding_test]))
+            )
+        if deciding_test is not None:
             for scope in scopes:
-                self._tries.update((test, scope) for test in ordered[: ordered.index(decider) + 1])
-                self._kills[decider, scope] += 1
-        return verdict, decider
+                self._tries.update((test, scope) for test in ordered[: ordered.index(deciding_test) + 1])
+                self._kills[deciding_test, scope] += 1
+        return verdict, deciding_test
 
     def _verdict_of(self, tests: list[pytest.Item]) -> tuple[str, pytest.Item | None]:
         with contextlib.closing(self._session.run(tests)) as results:
             return judge(results, self._session.is_pinning)
 
-    def _promise(self, test: pytest.Item, scopes: tuple[object, ...]) -> float:
+    def _kills_per_second(self, test: pytest.Item, scopes: tuple[object, ...]) -> float:
         """Kills to expect for each second, going by how the test did in this function and on this line."""
         if self._request.in_order:
             return 0

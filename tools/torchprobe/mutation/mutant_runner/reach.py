@@ -13,8 +13,8 @@ from typing import Any
 
 import pytest
 
-from .request import Request
-from .session import Result, Session
+from .request import TrialRequest
+from .session import CaseOutcome, Session
 
 Line = tuple[str, int]
 LOADED = 0
@@ -87,31 +87,33 @@ class Reach:
     reloaded: set[str] = field(default_factory=set)
 
 
-def survey(session: Session, tracer: Tracer, request: Request) -> Reach:
+def run_baseline(session: Session, tracer: Tracer, request: TrialRequest) -> Reach:
     """Run the suite twice, the second time backwards. Only the tests that pass both times judge mutants."""
     reach = Reach(at_import=tracer.take())
     first: dict[pytest.Item, set[Line]] = {}
-    results: dict[pytest.Item, Result] = {}
+    results: dict[pytest.Item, CaseOutcome] = {}
     for test, result, seconds in session.timed(session.tests):
         first[test], results[test] = tracer.take(test), result
-        if result is Result.PASSED:
+        if result is CaseOutcome.PASSED:
             request.usual_seconds[test.nodeid] = seconds
     tracer.forget_fixtures()
-    passed_once = [test for test in reversed(session.tests) if results[test] is Result.PASSED]
+    passed_once = [test for test in reversed(session.tests) if results[test] is CaseOutcome.PASSED]
     for test, result, seconds in session.timed(passed_once):
         second, results[test] = tracer.take(test), result
         reach.seconds[test] = seconds
         reach.reloaded |= {file for file, line in second if line == LOADED}
         reach.unsteady |= first[test] ^ second
-        for line in (first[test] | second) if result is Result.PASSED else ():
+        for line in (first[test] | second) if result is CaseOutcome.PASSED else ():
             reach.tests_at[line].add(test)
     tracer.stop()
-    reach.passing = [test for test in session.tests if results[test] is Result.PASSED]
+    reach.passing = [test for test in session.tests if results[test] is CaseOutcome.PASSED]
     request.log(
-        "surveyed",
+        "baseline",
         usual_seconds={test.nodeid: request.usual_seconds[test.nodeid] for test in reach.passing},
         failing=[
-            test.nodeid for test, result in results.items() if result not in (Result.PASSED, Result.SKIPPED)
+            test.nodeid
+            for test, result in results.items()
+            if result not in (CaseOutcome.PASSED, CaseOutcome.SKIPPED)
         ],
         collection_errors=session.collection_errors,
     )

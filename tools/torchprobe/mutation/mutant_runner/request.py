@@ -17,7 +17,7 @@ class Edit:
     replacement: str
 
 
-class Request:
+class TrialRequest:
     def __init__(self, path: Path) -> None:
         fields = json.loads(path.read_text(encoding="utf-8"))
         self.sources: dict[str, str] = fields["sources"]

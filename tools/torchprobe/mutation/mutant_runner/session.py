@@ -17,7 +17,7 @@ from typing import Any
 import pytest
 
 from .plain import plain_calls
-from .request import Request
+from .request import TrialRequest
 
 # A test may take this many times its usual time, plus the spare seconds, before it counts as hung.
 _SLOWDOWN = 10
@@ -32,7 +32,7 @@ _REPORTING_PLUGINS: dict[str, set[str]] = {
 }
 
 
-class Result(enum.Enum):
+class CaseOutcome(enum.Enum):
     PASSED = enum.auto()
     FAILED = enum.auto()
     FAILED_TO_BUILD = enum.auto()
@@ -48,14 +48,14 @@ class _OutOfTime(BaseException):
 class Session:
     """Collects the suite, and then calls `work` in place of pytest's own loop."""
 
-    def __init__(self, request: Request, work: Callable[["Session"], None]) -> None:
+    def __init__(self, request: TrialRequest, work: Callable[["Session"], None]) -> None:
         self.tests: list[pytest.Item] = []
         self.collection_errors: list[str] = []
         self.has_collected = False
         self._request = request
         self._work = work
         self._plain: dict[pytest.Item, Callable[[], object]] = {}
-        self.last_result = Result.PASSED
+        self.last_result = CaseOutcome.PASSED
 
     def start(self, *plugins: object) -> int:
         ours = ["--assert=plain", "--capture=no", "--continue-on-collection-errors", "--maxfail=0"]
@@ -66,7 +66,7 @@ class Session:
     def is_pinning(self, test: pytest.Item) -> bool:
         return test.name.startswith(self._request.pinning_prefix)
 
-    def run(self, tests: Sequence[pytest.Item]) -> Generator[tuple[pytest.Item, Result], None, None]:
+    def run(self, tests: Sequence[pytest.Item]) -> Generator[tuple[pytest.Item, CaseOutcome], None, None]:
         """Run each test when its result is asked for. Close the generator to take the fixtures down."""
         others = [test for test in tests if test not in self._plain]
         following = dict(itertools.pairwise(others))
@@ -77,8 +77,8 @@ class Session:
             if others:
                 _take_down(tests[0].session)
 
-    def _run_one(self, test: pytest.Item, following: pytest.Item | None) -> Result:
-        self.last_result = Result.PASSED
+    def _run_one(self, test: pytest.Item, following: pytest.Item | None) -> CaseOutcome:
+        self.last_result = CaseOutcome.PASSED
         _seed()
         if (usual := self._request.usual_seconds.get(test.nodeid)) is not None:
             # CPU time, so that a busy machine changes no verdict. The alarm ends the process, and
@@ -103,26 +103,28 @@ class Session:
             with warnings.catch_warnings(record=True):
                 test()
         except (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest):
-            self.last_result = Result.SKIPPED
+            self.last_result = CaseOutcome.SKIPPED
         except (Exception, SystemExit, pytest.fail.Exception) as error:
-            if self.last_result is not Result.TIMED_OUT:
+            if self.last_result is not CaseOutcome.TIMED_OUT:
                 self.last_result = self._failure(error.__traceback__)
 
-    def _failure(self, trace: TracebackType | None) -> Result:
+    def _failure(self, trace: TracebackType | None) -> CaseOutcome:
         codes = [frame.f_code for frame, _ in traceback.walk_tb(trace)]
         files = [os.path.realpath(code.co_filename) for code in codes if code.co_name == "__init__"]
         return (
-            Result.FAILED_TO_BUILD if any(file in self._request.sources for file in files) else Result.FAILED
+            CaseOutcome.FAILED_TO_BUILD
+            if any(file in self._request.sources for file in files)
+            else CaseOutcome.FAILED
         )
 
-    def timed(self, tests: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, Result, float]]:
+    def timed(self, tests: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, CaseOutcome, float]]:
         started = time.perf_counter()
         for test, result in self.run(tests):
             yield test, result, time.perf_counter() - started
             started = time.perf_counter()
 
     def _interrupt(self, *_: object) -> None:
-        self.last_result = Result.TIMED_OUT
+        self.last_result = CaseOutcome.TIMED_OUT
         raise _OutOfTime
 
     @pytest.hookimpl(tryfirst=True)
@@ -158,13 +160,13 @@ class Session:
         )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and self.last_result in (Result.PASSED, Result.SKIPPED):
-            self.last_result = Result.FAILED
-        elif report.skipped and self.last_result is Result.PASSED:
-            self.last_result = Result.SKIPPED
+        if report.failed and self.last_result in (CaseOutcome.PASSED, CaseOutcome.SKIPPED):
+            self.last_result = CaseOutcome.FAILED
+        elif report.skipped and self.last_result is CaseOutcome.PASSED:
+            self.last_result = CaseOutcome.SKIPPED
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
-        if self.last_result is Result.FAILED and call.excinfo is not None:
+        if self.last_result is CaseOutcome.FAILED and call.excinfo is not None:
             self.last_result = self._failure(call.excinfo.tb)
 
 

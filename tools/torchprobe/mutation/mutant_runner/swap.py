@@ -22,7 +22,7 @@ class CannotSwap(Exception):
 
 
 @dataclass(frozen=True)
-class Place:
+class EditLocation:
     """Where an edit is: its outermost function, and the lines that must run for it to matter."""
 
     top: ast.stmt
@@ -34,7 +34,7 @@ class Place:
         return _lines_of(self.function)
 
 
-def place_of(module: ast.Module, line: int) -> Place | None:
+def locate(module: ast.Module, line: int) -> EditLocation | None:
     """None for a line outside every function."""
     path = list(_statements_at(module, line))
     function = next((statement for statement in path if isinstance(statement, Definition)), None)
@@ -43,7 +43,7 @@ def place_of(module: ast.Module, line: int) -> Place | None:
     lines, body = _lines_of(path[-1]), getattr(path[-1], "body", None)
     if body and path[-1] is not function and line < body[0].lineno:
         lines = range(lines.start, body[0].lineno)
-    return Place(path[0], function, lines)
+    return EditLocation(path[0], function, lines)
 
 
 def _statements_at(node: ast.AST, line: int) -> Iterator[ast.stmt]:
@@ -75,7 +75,7 @@ class LiveFunctions:
                     )
 
     @contextlib.contextmanager
-    def swapped(self, edit: Edit, place: Place, source: str, mutated: str) -> Iterator[None]:
+    def swapped(self, edit: Edit, place: EditLocation, source: str, mutated: str) -> Iterator[None]:
         """Raises SyntaxError if the mutant does not compile."""
         functions = self._at[edit.file, place.function.name, place.whole_function.start]
         if not functions:
@@ -96,7 +96,9 @@ def _assign(functions: list[FunctionType], values: list[dict[str, Any]]) -> None
             setattr(function, name, value)
 
 
-def _compile(place: Place, source: str, mutated: str, original: CodeType) -> tuple[CodeType, Definition]:
+def _compile(
+    place: EditLocation, source: str, mutated: str, original: CodeType
+) -> tuple[CodeType, Definition]:
     """Compile only the top-level statement that holds the edit, at its own line numbers."""
     top = _lines_of(place.top)
     lines_added = mutated.count("\n") - source.count("\n")
@@ -104,7 +106,7 @@ def _compile(place: Place, source: str, mutated: str, original: CodeType) -> tup
     module = ast.parse("\n" * (top.start - 1) + "\n".join(own_lines))
     flags = original.co_flags & __future__.annotations.compiler_flag
     codes = [compile(module, original.co_filename, "exec", flags=flags, dont_inherit=True)]
-    changed = place_of(module, place.whole_function.start)
+    changed = locate(module, place.whole_function.start)
     for code in codes:
         if changed and (code.co_name, code.co_firstlineno) == (original.co_name, original.co_firstlineno):
             return code, changed.function
