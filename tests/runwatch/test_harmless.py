@@ -165,3 +165,17 @@ def test_any_part_of_a_recording_can_be_read(real_events, tmp_path_factory, lost
     ]
     (folder / "a.jsonl").write_text("\n".join(kept))
     assert runwatch.read(folder).notes == []
+
+
+@pytest.mark.parametrize(
+    ("before", "ending"), [("gc.enable()", ""), ("gc.disable()", ""), ("gc.enable()", "1 / 0")]
+)
+def test_the_garbage_collector_rests_only_while_torch_is_imported(project, before, ending):
+    (project / "torch.py").write_text(f"import gc\nprint(gc.isenabled())\n{ending}")
+    state = "print(gc.isenabled(), gc.get_freeze_count())"
+    script = f"import gc\n{before}\ntry:\n    import torch\nfinally:\n    {state}"
+    (project / "train.py").write_text(script)
+    watched, plain = (
+        cold(project, "train.py", watched=each)[1].stdout.splitlines() for each in (True, False)
+    )
+    assert watched == ["False", plain[1]]

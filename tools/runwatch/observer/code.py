@@ -9,7 +9,7 @@ from typing import Any
 
 from . import places, values, variables
 from .log import emit
-from .patching import Part, when_imported
+from .patching import Part
 
 CODE = Part("the code that ran")
 MAX_FUNCTIONS = 5000
@@ -106,7 +106,6 @@ def trace_every_call() -> None:
             start()
 
     _trace_calls.may_pause = True  # type: ignore[attr-defined]
-    when_imported("torch._dynamo", CODE, lambda _: None)  # so that this slow import is not traced either
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(start_at_users_code)
     else:

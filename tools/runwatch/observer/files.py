@@ -139,11 +139,9 @@ def _touch(how: str, name: str) -> None:
 
 
 def _asked_for(name: bytes) -> None:
-    asker = next(
-        frame
-        for frame in places.frames(places.direct_caller())
-        if frame.f_globals.get("__name__") not in ("os", "collections.abc", "_collections_abc")
-    )
+    asker = places.direct_caller()
+    while asker.f_back and asker.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
+        asker = asker.f_back
     if places.user_file(asker.f_code.co_filename):
         _touch("absent", os.fsdecode(name))
 

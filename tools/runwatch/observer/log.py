@@ -34,10 +34,10 @@ class _Log:
         except OSError:
             return False
 
-    def write(self, event: dict[str, Any]) -> None:
+    def write(self, events: list[dict[str, Any]]) -> None:
         if self.written > MAX_BYTES:
             return
-        line = _as_json(event)
+        line = "\n".join(map(_as_json, events))
         self.written += len(line)
         if self.written > MAX_BYTES:
             line = json.dumps({"event": "fault", "part": "the rest", "why": "its events passed 64 MB"})
@@ -53,4 +53,8 @@ os.register_at_fork(after_in_child=_log.start_anew)
 
 
 def emit(event: str, **fields: Any) -> None:
-    _log.write({"event": event, **fields})
+    _log.write([{"event": event, **fields}])
+
+
+def emit_all(event: str, several: list[dict[str, Any]]) -> None:
+    _log.write([{"event": event, **fields} for fields in several])

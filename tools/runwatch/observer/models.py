@@ -14,6 +14,7 @@ from torch import nn
 from . import code, growth, loaders, losses, patching, places, rows, values, windows
 from .log import emit, serial
 from .patching import TORCH, after
+from .values import identity
 from .windows import clock, window
 
 MAX_MODELS = 500
@@ -23,7 +24,6 @@ BATCHES_OF_AN_EVALUATION = 64
 MAX_ROWS_OF_A_FORWARD = 512
 CALLS_FINGERPRINTED = 128
 MARK = "runwatch"
-_identity = object.__hash__  # unlike `id`, it does not call the audit hook
 
 
 class Model:
@@ -85,7 +85,7 @@ def _built(_: None, module: nn.Module, *__: Any, **___: Any) -> None:
 
 def model_of(module: nn.Module) -> Model | None:
     """None for a module without weights, such as a loss."""
-    model = known.get(_identity(module))
+    model = known.get(identity(module))
     if model is not None and model.module() is module:
         return model
     for key in [key for key, each in known.items() if each.module() is None]:
@@ -96,7 +96,7 @@ def model_of(module: nn.Module) -> Model | None:
         or not any(True for _ in module.parameters())
     ):
         return None
-    model = known[_identity(module)] = Model(module)
+    model = known[identity(module)] = Model(module)
     dropouts = (
         each for each in module.modules() if isinstance(each, nn.modules.dropout._DropoutNd) and each.p
     )
@@ -245,7 +245,7 @@ def _watch_calls(kind: Any) -> None:
 
 def _watched_call(self: Any, *args: Any, **kwargs: Any) -> Any:
     if not patching.is_compiling():
-        model = known.get(_identity(self))
+        model = known.get(identity(self))
         if model is not None:
             how = (sys._getframe(1).f_lasti, self.training, torch.is_grad_enabled())
             if model.quiet_calls.get(how):

@@ -54,7 +54,7 @@ def install() -> None:
 
 
 def tracker(optimizer: Any) -> Optimizer | None:
-    found = known.get(id(optimizer))
+    found = known.get(values.identity(optimizer))
     return found if found is not None and found.optimizer() is optimizer else None
 
 
@@ -70,7 +70,7 @@ def register(optimizer: Any) -> bool:
     parameters = this.parameters()
     shared = {id(parameter) for parameter in parameters}
     same = [each.id for each in alive() if {id(parameter) for parameter in each.parameters()} == shared]
-    known[id(optimizer)] = this
+    known[values.identity(optimizer)] = this
     every.append(this)
     emit(
         "optimizer",

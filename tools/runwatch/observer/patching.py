@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import sys
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
@@ -12,6 +13,8 @@ from typing import Any, Callable
 from .log import emit
 
 Hook = Callable[..., Any]
+
+LARGE_IMPORTS = ("torch", "torch._dynamo")
 
 
 class Part:
@@ -114,9 +117,15 @@ class _Loader:
         paused = sys.gettrace() if getattr(sys.gettrace(), "may_pause", False) else None
         if paused:
             sys.settrace(None)
+        # Importing torch makes much to keep and little garbage, so collecting meanwhile is wasted time.
+        pauses_collector = gc.isenabled() and module.__spec__.name in LARGE_IMPORTS
+        if pauses_collector:
+            gc.disable()
         try:
             self.loader.exec_module(module)
         finally:
+            if pauses_collector:
+                gc.enable()
             if paused and sys.gettrace() is None:
                 sys.settrace(paused)
         for part, hook in _waiting.pop(module.__spec__.name, ()):

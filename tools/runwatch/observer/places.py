@@ -12,6 +12,7 @@ Site = Dict[str, Any]
 
 ROOT = os.path.realpath(os.environ["RUNWATCH_ROOT"])
 OURS = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = __name__.rpartition(".")[0] + "."
 _TORCH = os.sep + "torch" + os.sep
 
 
@@ -72,6 +73,7 @@ def site(frame: FrameType | None = None) -> Site:
 def direct_caller() -> FrameType:
     """Whoever called the function that is being watched."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(OURS):
+    # Reading `f_code` would call the audit hook.
+    while frame.f_back is not None and str(frame.f_globals.get("__name__")).startswith(_PACKAGE):
         frame = frame.f_back
     return frame

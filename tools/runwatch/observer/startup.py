@@ -16,6 +16,9 @@ def start() -> None:
         part.install()
     process.at_end.append((process.PROCESS, windows.close_for_good))
     when_imported("torch", TORCH, _watch_torch)
+    when_imported(
+        "torch._dynamo", TORCH, lambda _: None
+    )  # so that its import is neither traced nor collected
     if os.environ.get("RUNWATCH_EVERY_CALL"):
         code.trace_every_call()
 

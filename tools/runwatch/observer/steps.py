@@ -57,6 +57,7 @@ def _watch_steps(kind: Any) -> None:
         finally:
             this.stepping = clock.in_step = now.scaled = False
             now.stepped = True
+            now.wants_loss = now.wants_loss or not this.quiet_steps
             clock.steps += 1
 
     patching.replace(kind, "step", step)
@@ -102,8 +103,8 @@ def _after_step(token: Any) -> None:
     if this.steps % this.stride == 0:
         progress.add_point(this, rate)
     now.wants_loss = now.taking_turns or (this.steps + 1) % this.stride == 0
-    # The step that gives the next point is looked at, and so is the one before it, which asks for the loss.
-    this.quiet_steps = 0 if now.wants_loss else this.stride - this.steps % this.stride - 2
+    # Only the step that gives the next point is looked at. The last quiet one asks for its loss.
+    this.quiet_steps = 0 if now.wants_loss else this.stride - this.steps % this.stride - 1
     if this.steps <= FIRST_STEPS and len(every) <= 32:
         memory.record(this.id)
         clock.detailed_until = max(clock.detailed_until, clock.steps + 3)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+from itertools import groupby, islice
 
 import torch
 
 from . import models, rows
-from .log import emit
+from .log import emit_all
 from .windows import clock
 
-MAX_KEPT_VALUES = 2**18
+MAX_KEPT_VALUES = 2**16
 
 
 class _Kept:
@@ -36,7 +37,15 @@ def keep() -> None:
 
 def record() -> None:
     """Many batches at once, which takes a fraction of the time that one in each step would."""
-    for model, step, batch in _Kept.batches:
-        emit("trained", model=model, step=step, rows=rows.of_tensor(batch))
+    for _, group in groupby(_Kept.batches, lambda each: (each[2].shape[1], each[2].dtype, each[2].device)):
+        alike = list(group)
+        found = iter(rows.of_tensor(torch.cat([batch for _, _, batch in alike])))
+        emit_all(
+            "trained",
+            [
+                {"model": model, "step": step, "rows": list(islice(found, len(batch)))}
+                for model, step, batch in alike
+            ],
+        )
     _Kept.batches.clear()
     _Kept.values = 0

@@ -16,6 +16,9 @@ MAX_EXPRESSION = 1500
 MAX_SUMMED = 2**16
 MAX_REMEMBERED = 20_000
 
+identity = object.__hash__
+"""As `id`, but without a call of the audit hook."""
+
 built_with: dict[int, tuple[type, dict[str, str | None], dict[str, str]]] = {}
 """By a module's id: its class, its constructor's arguments as expressions, and the names that they need."""
 

@@ -25,7 +25,7 @@ def has_gradient(parameter: torch.Tensor) -> bool:
     gradient = _gradient(parameter)
     if gradient is not None and gradient.is_sparse:
         return gradient._nnz() > 0
-    return gradient is not None and is_tensor(gradient) and bool((gradient.detach() != 0).any())
+    return gradient is not None and is_tensor(gradient) and bool(torch.count_nonzero(gradient))
 
 
 def _layers(model: models.Model, root: torch.nn.Module) -> Iterator[tuple[str, torch.nn.Module, bool]]:

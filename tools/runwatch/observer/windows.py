@@ -17,6 +17,7 @@ from typing import Any, Callable, Hashable
 
 from . import code, places, variables
 from .patching import TORCH
+from .values import identity
 
 GLANCE = 5000
 """Profiling events in a window over set-up code."""
@@ -179,11 +180,11 @@ def _profile(frame: FrameType, event: str, argument: Any) -> None:
         window.left -= 1
         if event == "call":
             function = frame.f_code
-            entry = _handlers.get(id(function))
+            entry = _handlers.get(identity(function))
             if entry is None:
                 entry = (_handler_for(function), function)
                 if len(_handlers) < MAX_KEYS:
-                    _handlers[id(function)] = entry  # holding the code keeps its id its own
+                    _handlers[identity(function)] = entry  # holding the code keeps its identity its own
             if entry[0] is not None:
                 entry[0](frame)
         elif event == "return":
