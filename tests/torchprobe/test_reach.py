@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from probe_projects import Project, bugs
+from runbox.errors import InputError
 from toolbelt import probes
 
 LANGUAGE_MODEL = """
@@ -748,6 +749,8 @@ def test_a_folder_that_holds_only_a_script_can_be_watched(project):
     project.write("train.py", script)
     result = probes.report_findings(project.context, path=".", mutation=False, run=["python train.py"])
     assert [bug["kind"] for bug in bugs(result.data)] == ["gradients-never-zeroed"]
+    with pytest.raises(InputError, match=r'add --run "python train\.py"'):
+        probes.report_findings(project.context, path=".")
 
 
 def test_a_watched_command_gives_findings_and_examples(project):

@@ -26,6 +26,8 @@ class Codebase:
     changed_since: str | None = None
     folders: tuple[Path, ...] = ()
     """The folders that the user named."""
+    has_only_scripts: bool = False
+    """The named folders define no class or function, so all that can be done is to watch a command."""
 
     @cached_property
     def own_tests(self) -> dict[Path, list[Path]]:
@@ -91,7 +93,9 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
         earlier = found.setdefault(source.file, source)
         # A file has one suite, so naming two of its targets selects the whole file.
         found[source.file] = earlier if earlier.only == source.only else replace(earlier, only=None)
-    skipped = {one for _, some in scans for one in some if one.file not in found}
+    skipped = {one for _, some in scans for one in some}
+    has_only_scripts = bool(found) and found.keys() <= {one.file for one in skipped}
+    left_out = sorted(one for one in skipped if one.file not in found)
     if found:
         _make_folder(out)
     folders = tuple(path for path, only in named if path.is_dir() and not only)
@@ -100,9 +104,10 @@ def find(named: Sequence[Named], out: Path, project: Path, job: Job, changed: st
         out,
         job,
         sources.with_unique_module_names([*found.values()]),
-        sorted(skipped),
+        left_out,
         changed,
         folders,
+        has_only_scripts,
     )
 
 
