@@ -16,7 +16,7 @@ _ORIGINS = {
     "model": ", from the model's example",
 }
 _ONLY_BY_MODEL = "has only the model's tests, since the generic checks could not call it."
-_OUTCOMES = {"passed": "passed", "failed": "failed", "xfailed": "marked as warnings", "skipped": "skipped"}
+_OUTCOMES = {"passed": "passed", "failed": "failed", "xfailed": "expected to fail", "skipped": "skipped"}
 
 
 def view(answer: Answer) -> str:
