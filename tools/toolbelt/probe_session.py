@@ -90,7 +90,7 @@ def examine_codebase(
     context: Context, code: Codebase, run: list[str] | None, update: bool = False, will_grade: bool = False
 ) -> Examination:
     if code.has_only_scripts and not run:
-        script = code.shown(code.sources[0].file)
+        script = code.display_path(code.sources[0].file)
         raise InputError(
             f'There is no class or function to test. To watch a script, add --run "python {script}".'
         )
