@@ -100,6 +100,11 @@ def _gap(judged: JudgedTarget) -> str:
     return f"{part}, with all of {methods}." if methods else f"{part}: {lines}."
 
 
+def _heading(answer: Answer, number: int, title: str) -> str:
+    """With no suite, sections 2 to 4 are left out, so the others go without their numbers."""
+    return f"### {number}. {title}" if answer.suite else f"### {title}"
+
+
 def _analysis(answer: Answer) -> list[str]:
     called = [
         f"- **{plain(row['name'])}** ({row['kind']}): {code_span(row['example']['build'] or row['name'])}"
@@ -123,7 +128,8 @@ def _analysis(answer: Answer) -> list[str]:
         for file, why in answer.examination.skipped
     ]
     untested = "\n".join([*limited(missed), *limited(gaps), *limited(skipped)])
-    parts = ["### 1. Analysis", *["\n".join(limited(called))] * bool(called)] if answer.targets else []
+    parts = [_heading(answer, 1, "Analysis")] if answer.targets else []
+    parts += ["\n".join(limited(called))] if called else []
     parts += ["What was not tested:", untested] if untested else []
     if idle:
         entry = f'[{idle[0]["name"]}]\nbuild = "dim=8"\ncall = "x=torch.randn(batch, length, 8)"'
@@ -190,7 +196,8 @@ def _warnings(answer: Answer) -> list[str]:
         for row in answer.targets
         if row["exercised"] and row["reason"]
     ]
-    parts = ["### 5. Warnings", "\n".join(limited(entries)) or "None."] if answer.suite or entries else []
+    heading = _heading(answer, 5, "Warnings")
+    parts = [heading, "\n".join(limited(entries)) or "None."] if answer.suite or entries else []
     if accepted := [_listed(answer, finding) for finding in answer.accepted]:
         file = code_span(answer.display_path(answer.examination.out / dismissals.FILE_NAME))
         parts += [f"Accepted in {file}:", "\n".join(limited(accepted, 5))]
