@@ -150,7 +150,7 @@ def test_an_edit_in_mid_job_does_not_reach_the_runs_still_waiting(tmp_path):
     paper = Paper(tmp_path, "print('as it was')", NO_CHART)
 
     def edit_once_running(progress):
-        if progress.message.startswith("Running"):
+        if progress.message.startswith("In progress"):
             paper.write("src/train.py", "print('edited')")
 
     papers.run_replication(

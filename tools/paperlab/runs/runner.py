@@ -232,7 +232,7 @@ class Runner:
 
     def _tell_progress(self) -> None:
         labels, done = list(self._waiting.values()), len(self.ran)
-        message = f"Waiting for {listed(list(dict.fromkeys(labels)))}" if labels else "Every run has ended"
+        message = f"In progress: {listed(list(dict.fromkeys(labels)))}" if labels else "Every run has ended"
         self.job.progress(message, done, done + len(labels))
 
 
