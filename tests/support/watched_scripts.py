@@ -12,13 +12,15 @@ import runwatch
 from runbox.sandbox import Spec
 
 _SERVER = """
-import atexit, gc, json, os, runpy, sys, traceback
+import atexit, gc, json, os, runpy, sys, weakref
 gc.disable()
 import torch, torch._dynamo
 torch.set_num_threads(1)
 weight = torch.ones(1, requires_grad=True)  # a first step imports still more
 weight.sum().backward()
 torch.optim.Adam([weight]).step()
+for finalizer in list(weakref.finalize._registry):
+    finalizer.atexit = False  # or each fork would take torch apart
 gc.freeze()  # or each fork would search all of torch for cycles
 gc.enable()
 for line in sys.stdin:

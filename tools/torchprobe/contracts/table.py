@@ -49,6 +49,8 @@ class Example:
         self.build, self.settings, self.setup = build, settings, setup
         self.function, self.method, self.caller = function, method, call
         self.make_inputs, self.constants, self.nudge = inputs or _no_inputs, constants, nudge
+        sizes = inspect.signature(self.make_inputs).parameters
+        self.default_sizes = {name: parameter.default for name, parameter in sizes.items()}
         self.options, self.arguments = {}, {}
 
     def varied(self, options=(), arguments=()):
@@ -62,8 +64,7 @@ class Example:
 
     @property
     def sizes(self):
-        named = inspect.signature(self.make_inputs).parameters
-        return {name: self.arguments.get(name, parameter.default) for name, parameter in named.items()}
+        return {name: self.arguments.get(name, size) for name, size in self.default_sizes.items()}
 
     def all_settings(self):
         return {**self.settings(), **copy.deepcopy(self.options)}

@@ -115,20 +115,19 @@ class Recorder:
         self, item: pytest.Function, nextitem: pytest.Item | None, result: CaseResult
     ) -> dict[str, int]:
         """Lower the default sizes of the class's inputs for as long as the test fails in the same way."""
-        make = getattr(getattr(item.cls, "example", None), "make_inputs", None)
+        defaults: dict[str, Any] = getattr(getattr(item.cls, "example", None), "default_sizes", {})
         test = item.nodeid.split("[")[0]
-        if make is None or not make.__defaults__ or test in self.shrunk or len(self.shrunk) >= MAX_SHRUNK:
+        if not defaults or test in self.shrunk or len(self.shrunk) >= MAX_SHRUNK:
             return {}
         self.shrunk.add(test)
-        original = make.__defaults__
-        sizes = dict(zip(make.__code__.co_varnames, original, strict=False))
+        original, sizes = dict(defaults), dict(defaults)
         for name in (name for name in sizes if name in SIZES):
             for smaller in (size for size in (1, 2, 3, 4) if size < sizes[name]):
-                make.__defaults__ = tuple({**sizes, name: smaller}.values())
+                defaults.update({**sizes, name: smaller})
                 if _gist(self._run(item, nextitem)) == _gist(result):
                     sizes[name] = smaller
                     break
-        make.__defaults__ = original
+        defaults.update(original)
         return {name: size for name, size in sizes.items() if name in SIZES}
 
 
