@@ -104,6 +104,7 @@ def test_ctrl_c_stops_the_turn_and_its_processes_but_not_the_chat(chat, project)
     assert server.rejected == []
 
 
+@pytest.mark.slow
 def test_a_chat_killed_in_a_call_resumes_with_a_valid_history(chat, project):
     script = [say("Noted."), call("bash", command="touch started; sleep 600"), say("It was teal.")]
     with ScriptedModel(script) as server:
@@ -177,6 +178,7 @@ def test_a_prefix_can_be_edited_and_escape_leaves_a_question(chat):
         terminal.sees("Interrupted.").leaves()
 
 
+@pytest.mark.slow
 def test_files_are_attached_and_a_chat_is_compacted_cleared_and_resumed_with_its_model(chat, project):
     write_file(project / "my model.py", "WIDTH = 7")
     write_file(project / "README.md", "# Teal")
@@ -222,6 +224,7 @@ def test_a_recorded_chat_that_does_both_jobs_is_replayed(chat, project):
     assert "FIXED schedule.py:17" in server.requests[-1].text
 
 
+@pytest.mark.slow
 def test_a_sentence_starts_an_agent_whose_closing_words_reach_the_user_and_the_lead(
     chat, project, tiny_paper
 ):

@@ -55,6 +55,7 @@ def test_other_ways_to_use_torch_give_the_same_output(scripts, style):
     assert summary.findings == []
 
 
+@pytest.mark.slow
 def test_torch_compile_makes_the_same_graphs(scripts):
     source = edited(
         *("import argparse, copy", "import argparse, copy, os"),

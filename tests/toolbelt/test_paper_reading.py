@@ -65,6 +65,7 @@ def test_with_nobody_there_the_json_gives_the_candidates_and_no_file_changes(rep
     assert repository.own_files() == before
 
 
+@pytest.mark.slow
 def test_at_a_terminal_five_keys_settle_the_table_and_nothing_is_trained_again(repository):
     env = {**os.environ, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "NO_COLOR": "1"}
     words = ["-P", "-m", "orchestrator", "--agent", "test-runner", "paper", "--model", "none"]

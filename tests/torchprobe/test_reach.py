@@ -738,6 +738,7 @@ def test_what_the_code_does_on_purpose_is_no_bug(project):
     assert [(bug["target"], bug["message"]) for bug in bugs(project.report().data)] == []
 
 
+@pytest.mark.slow
 def test_a_folder_that_holds_only_a_script_can_be_watched(project):
     script = """
         model = torch.nn.Linear(2, 1)

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.anyio
 PAPER = {"workspace": "paper"}
 IMPATIENT = (
     "from orchestrator.cli import main; from orchestrator.hosts import asking; "
-    "asking.ANSWER_SECONDS = 5; main(['mcp'])"
+    "asking.ANSWER_SECONDS = 3; main(['mcp'])"
 )
 
 
@@ -88,6 +88,7 @@ async def test_a_job_with_progress_pictures_and_errors_in_words(tmp_path):
     assert any(message for _, message in steps)
 
 
+@pytest.mark.slow
 async def test_what_the_host_edits_in_mid_job_is_the_models_until_a_person_accepts_it(tmp_path):
     paper = Paper(tmp_path, body="save(test_accuracy=0.5)")
     questions = []
@@ -159,6 +160,7 @@ async def test_a_client_with_no_agent_file_is_told_both_jobs(tmp_path):
     assert ["`write_report`" in method.messages[0].content.text for method in methods] == [False, True]
 
 
+@pytest.mark.slow
 async def test_a_question_is_asked_on_the_revision_in_which_a_server_sends_no_requests(tmp_path):
     paper = Paper(tmp_path, body="save(test_accuracy=0.5)")
     answers = [
@@ -179,6 +181,7 @@ async def test_a_question_is_asked_on_the_revision_in_which_a_server_sends_no_re
     assert (["Complete" in status for status in statuses], answers) == ([False, True], [])
 
 
+@pytest.mark.slow
 async def test_a_call_left_running_outlives_its_requests_and_the_models_edits_meanwhile_count(tmp_path):
     paper = Paper(tmp_path, files={f"src/{tmp_path.name}.py": "import time; time.sleep(600)"})
     paper.replace(PLAN, "train.py", f"{tmp_path.name}.py")
@@ -232,6 +235,7 @@ class TaskClient:
         return self.send("tasks/get", taskId=task)
 
 
+@pytest.mark.slow
 async def test_a_host_with_tasks_follows_answers_and_cancels_a_long_call(tmp_path):
     paper = Paper(tmp_path, body="save(test_accuracy=0.5)")
     at_once = "from orchestrator.cli import main; from orchestrator.hosts import calling; "

@@ -53,6 +53,7 @@ def test_an_error_that_names_no_replacement_gets_no_repair(tmp_path, code):
     assert mend(tmp_path, code) == code
 
 
+@pytest.mark.slow
 def test_code_for_an_old_torch_and_a_gpu_runs_after_its_repairs(tmp_path):
     code = """import torch
 device = 'cuda'

@@ -190,6 +190,7 @@ def test_writes(tmp_path): (tmp_path / "a").write_text("")
 """
 
 
+@pytest.mark.slow
 def test_the_warm_and_the_cold_path_give_the_same_verdicts(python, tmp_path, monkeypatch):
     (tmp_path / "test_mixed.py").write_text(SUITE)
 

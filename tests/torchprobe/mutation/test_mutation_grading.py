@@ -105,6 +105,7 @@ def test_each_mutant_gets_its_verdict_and_the_source_is_untouched(project):
     assert (project.folder / "model.py").read_text() == textwrap.dedent(LAYER)
 
 
+@pytest.mark.slow
 def test_the_warm_and_the_cold_path_give_the_same_verdicts(project, monkeypatch):
     warm = project.grade(LAYER, LAYER_SUITE)
     monkeypatch.setenv("ORCHESTRATE_WARM", "0")
@@ -197,6 +198,7 @@ def test_an_endless_loop_is_a_time_out_and_no_kill(project):
     assert graded.summary() == "Killed 0 of 1 mutants (0%). 1 ran out of time or memory, which is no kill."
 
 
+@pytest.mark.slow
 def test_a_memory_hog_is_no_kill(project):
     source = "def f(): return True"
     suite = "import model, time\ndef test():\n  if not model.f(): kept = b'x' * 2**29; time.sleep(20)"
