@@ -1,4 +1,4 @@
-"""Everything that happens in a job. The terminal, the transcript and `--json` all draw on these alone."""
+"""Everything that happens in a job. The terminal and the transcript are drawn from these events alone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -26,5 +26,6 @@ def remaining_steps(steps: Sequence[Tool], made: Sequence[Tool]) -> Sequence[Too
         elif tool in steps[:done]:
             done = steps.index(tool) + 1
         elif (tool.effect != "read" or tool.name == "task") and tool not in steps:  # a subagent may edit
-            done = (len(steps) - 1) * can_catch_up
+            # After an edit, every step must run again, unless the last one redoes the others by itself.
+            done = len(steps) - 1 if can_catch_up else 0
     return steps[done:]

@@ -226,12 +226,13 @@ def test_sarif_and_junit_hold_the_bugs_and_the_changes(project, run):
 
 
 def test_a_new_format_is_one_module(project, run, tmp_path, monkeypatch):
-    module = 'SUFFIX, MARK = ".txt", "Verdict"\nrender = lambda answer: f"Verdict: {answer.headline}"\n'
+    module = 'SUFFIX, MARK = ".headline", "Verdict"\nrender = lambda answer: f"Verdict: {answer.headline}"\n'
     (tmp_path / "headline.py").write_text(module)
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
     project.write("model.py", BLOCK)
-    assert run("model.py", "--export", "out/a.txt", "--export", "out/b.xml")["exit"] == 0
-    assert (project.folder / "out/a.txt").read_text().startswith("Verdict: No bug")
+    assert run("model.py", "--export", "out/a.headline", "--export", "out/b.xml")["exit"] == 0
+    assert (project.folder / "out/a.headline").read_text().startswith("Verdict: No bug")
     assert ElementTree.parse("out/b.xml").find("testsuite") is not None
-    assert ".xml, .sarif, .txt" in run("model.py", "--export", "a.csv")["error"]
+    refusal = run("model.py", "--export", "a.unknown")["error"]
+    assert all(suffix in refusal for suffix in (".xml", ".sarif", ".headline"))
     assert "both name" in run("model.py", "--sarif", "a.xml", "--export", "a.xml")["error"]

@@ -42,7 +42,7 @@ class Journal(stored.Stored):
     notes: tuple[Note, ...] = ()
     answers: dict[str, bool] = Field(default_factory=dict)  # whether the user accepted each edit of a model's
     set_aside: str = ""  # the diff of a model's own edit of the claims file
-    stale: tuple[str, ...] = ()  # where the plan and the claims file have parted
+    stale: tuple[str, ...] = ()  # how the plan and the claims file differ
     examination: Examination | None = None
     test_writing: Examination | None = None
 

@@ -55,10 +55,10 @@ class Replication:
         earlier = sorted(state(root, "runs").glob("reference-*"), key=os.path.getmtime, reverse=True)
         self.drawn = next(filter(None, (self._drawn_by(record.find(root, one.name)) for one in earlier)), [])
         self.plan = _read_sources(self.texts, self.edited, job, self.drawn)
-        parted = write_draft(self.texts, self.plan, _reported_sources(root))
+        mismatches = write_draft(self.texts, self.plan, _reported_sources(root))
         self.claims_file = store.load(root)
-        # The draft follows the plan once, so a later step of the job would not hear of it again.
-        stale = tuple(dict.fromkeys([*journal.load(root).stale, *parted]))
+        # Each difference between the plan and claims.toml is reported only once, so save them for the report.
+        stale = tuple(dict.fromkeys([*journal.load(root).stale, *mismatches]))
         self.stale = journal.update(root, stale=stale).stale
         if not state(root, ".gitignore").exists():
             write_file(state(root, ".gitignore"), "*\n")
@@ -150,7 +150,7 @@ class Replication:
         return assess(evidence)
 
     def add_note(self, section: str, text: str, model: str) -> None:
-        note = Note(section=section, text=text, model=model, about=self._subject())
+        note = Note(section=section, text=text, model=model, about=self._code_digest())
         others = [other for other in self._current_notes() if other != note]
         journal.update(self.root, notes=(*others, note)[-MAX_NOTES:])
 
@@ -226,14 +226,15 @@ class Replication:
         )
         return replace(runner, retry=retry)
 
-    def _subject(self) -> str:
+    def _code_digest(self) -> str:
+        """Changes with the code or the commands. A model's notes on other code are dropped."""
         commands = self.commands()
         return stored.digest([commands, RunSpec("seed", commands).sources(self.files)])
 
     def _current_notes(self) -> list[Note]:
         notes = journal.load(self.root).notes
-        subject = self._subject() if notes else ""
-        return [note for note in notes if note.about == subject]
+        digest = self._code_digest() if notes else ""
+        return [note for note in notes if note.about == digest]
 
     def _circumstances(self) -> Circumstances:
         said = journal.load(self.root)

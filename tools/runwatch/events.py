@@ -1,4 +1,8 @@
-"""The events that the observer writes. Sandboxed code could write anything there, so each is validated."""
+"""The events that the observer writes. Sandboxed code could write anything there, so each is validated.
+
+A field called `model`, `optimizer`, `loader`, `scheduler` or `forward` holds the `id` of that event. `site`
+is the user's line that caused the event, and `step` is how many steps all optimizers together had taken.
+"""
 
 from typing import Literal
 
@@ -26,7 +30,7 @@ class End(Record):
 
 
 class Fault(Record):
-    """A part of the observer stepped aside."""
+    """A part of the observer failed, and switched itself off."""
 
     part: str
     why: str
@@ -42,7 +46,6 @@ class Seed(Record):
     value: int
     site: Site
     step: int
-    """Here and below: how many steps all optimizers together had taken."""
 
 
 class Restored(Record):
@@ -82,12 +85,15 @@ class Ran(Record):
 
     name: str
     owner: str | None
+    """The class, if it is a method."""
     is_module: bool
     place: Place
     owner_line: int | None
     arguments: dict[str, str | None] | None
+    """Python source that would make each argument again, or None where there is none."""
     shapes: dict[str, list[int]]
     needs: dict[str, str]
+    """The user's classes and functions that `arguments` names, each with its file."""
 
 
 class Device(Record):
@@ -114,7 +120,7 @@ class Mode(Record):
     kind: Literal["dropout", "batch norm"]
     active: bool
     stated: bool
-    """False for dropout in a module in eval mode, unless the call asks for that in so many words."""
+    """False for dropout in a module in eval mode, unless the call itself passes `training=True`."""
     site: Site
 
 
@@ -178,6 +184,8 @@ class TensorRead(Record):
 
 
 class Optimizer(Record):
+    """An optimizer was built. `groups` has each parameter group's settings, such as `lr`."""
+
     id: int
     name: str
     site: Site
@@ -235,11 +243,13 @@ class Clip(Detail):
     optimizers: list[int]
     parameters: int
     scaled: bool
+    """Whether the gradients still carried a `GradScaler`'s factor."""
 
 
 class Step(Detail):
     optimizer: int
     holding: list[int]
+    """Which of a sample of its parameters held a gradient."""
     closure: bool
 
 
@@ -281,15 +291,21 @@ class Scheduled(Record):
 
 
 class Layer(Record):
+    """One layer that has weights, as it stood after an optimizer's step."""
+
     name: str
     site: Site | None
     registered: bool
+    """Whether the model lists it among its submodules."""
     order: int | None
+    """Its place among the model's layers, in the order of their first calls. None if it was never called."""
     optimizers: list[int]
     unheld: int
     """How many of its weights have gradients and no optimizer."""
     reached: bool
+    """Whether any of its weights has a gradient."""
     moved: bool
+    """Whether its weights have changed since they were first seen."""
 
 
 class Weights(Record):
@@ -333,6 +349,7 @@ class Loader(Record):
     sampler: str
     replacement: bool = False
     rows: list[int] | None
+    """The fingerprints of its samples, unless there are too many."""
 
 
 class Pass(Record):
@@ -341,11 +358,15 @@ class Pass(Record):
     loader: int
     step: int
     order: int | None
+    """Equal for two passes that are shuffled alike. None if it is not shuffled, or that is unknown."""
 
 
 class Split(Record):
+    """A call of `random_split`."""
+
     site: Site
     parts: list[list[int]]
+    """The fingerprints of each part's samples."""
 
 
 class Worker(Record):
@@ -387,6 +408,7 @@ class Load(Record):
     missing: dict[str, list[int]]
     unexpected: dict[str, list[int]]
     taken_step: int | None
+    """When the loaded dictionary was taken with `state_dict()`, if that was in this process."""
     taken_site: Site | None
 
 

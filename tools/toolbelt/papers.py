@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from toolbelt.access import display_path, writable
+from toolbelt.prompts import prompt
 from toolbelt.tool import IMAGE_TYPES, Context, Result, tool
 
 Workspace = Annotated[str, "a folder, a git URL, or a name under ./workspace/"]
@@ -105,7 +106,7 @@ def run_replication(context: Context, workspace: Workspace, seeds: Seeds = None)
             assessment = replication.assess(runs)
             lines.append(summary.for_model(assessment))
             if context.session.model_size == "small":
-                lines.append("Next, call the tool `explain` with one or two sentences on these results.")
+                lines.append(prompt("explain-next"))
             else:
                 lines += map(summary.of_repair, readiness.remedies_after(root, replication.claims, runs))
                 lines.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from torchprobe.schema import Case, CaseResult, Ground, Group, Place, Provenance, Target, Test
+from torchprobe.schema import GENERAL_CHECKS, Case, CaseResult, Ground, Group, Place, Provenance, Target, Test
 
 Severity = Literal["bug", "warning"]
 
@@ -219,6 +219,7 @@ def judge(target: Target, results: Sequence[CaseResult]) -> JudgedTarget:
     """Judges one target. `results` cover the whole file, since a model's tests also run its layers."""
     by_node = {result.node.partition("::")[2]: result for result in results}
     judged, failures, lost = JudgedTarget(target), [], []
+    raised: list[str] = []
 
     def stands(group: Group, test: Test, case: Case) -> bool:
         result = by_node.get(node(group, test, case))
@@ -226,6 +227,10 @@ def judge(target: Target, results: Sequence[CaseResult]) -> JudgedTarget:
             return result is not None
         if (finding := _finding(target, group, test, case, result)) is None:
             lost.extend([result] if group is target.groups[0] else [])
+            if test.category == GENERAL_CHECKS and result.error:
+                raised.append(
+                    f"{test.name} is left out, since it raised {result.error}: {result.message[:200]}"
+                )
             return False
         failures.append(finding)
         if finding.severity == "warning":
@@ -241,7 +246,7 @@ def judge(target: Target, results: Sequence[CaseResult]) -> JudgedTarget:
     _count_lines(judged, [e for name, e in by_node.items() if e.outcome == "passed" or name in shown])
     judged.findings = _merged(failures)
     judged.has_bug = any(finding.severity == "bug" for finding in judged.findings)
-    judged.target = replace(target, groups=groups)
+    judged.target = replace(target, groups=groups, left_out=[*target.left_out, *raised])
     judged.exercised, judged.reason = _coverage(judged.target, lost)
     methods = [name for name in target.statements if name != "__init__"]
     if judged.exercised and not groups[0].computes and 2 * len(judged.not_run) > len(methods):

@@ -21,6 +21,8 @@ argument. "parts": a made-up layer as an argument. "stand-ins": such a layer tha
 "precision": a dtype that the project never uses. "use": a size, device or extreme value that it never meets.
 """
 
+GENERAL_CHECKS = "General checks"
+"""The category of the contracts that are marked with `holds_for`."""
 CONTRACTS = "torch_contracts"
 """The module, beside the suites, that holds their contracts and helpers."""
 UNDER_TEST = "_under_test"

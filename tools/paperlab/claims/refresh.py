@@ -13,7 +13,7 @@ _UNTOLD = ("output", "source", "origin", "ours", "quote", "doubt")
 
 
 def refresh(editor: Editor, draft: Claims) -> list[str]:
-    """Says where the plan and the file have parted, a sentence each."""
+    """Gives one sentence for each difference between the plan and the file."""
     current = editor.before
     # A file whose claims were all written by hand takes none from the plan.
     is_users_own = bool(current.claims) and _DRAFTED not in editor.seals

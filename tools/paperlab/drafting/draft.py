@@ -33,7 +33,7 @@ def draft(plan: Plan) -> Claims:
 
 
 def write_draft(texts: Texts, plan: Plan, reported: Mapping[str, str]) -> list[str]:
-    """Says where the plan and the file have parted. `reported` has the hashes behind the last report."""
+    """Returns how the plan and the file differ. `reported` has the hashes behind the last report."""
     opened = store.load(texts.root, is_complete=False)
     if _is_an_earlier_reading(opened.claims, texts, reported):
         return []

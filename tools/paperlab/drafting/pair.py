@@ -88,7 +88,8 @@ def for_commands(claims: Claims, usual: Pairing | None, old: Sequence[str], new:
         command = next((sample.reading.command for sample in samples), output.command)
         if command in moved:
             return output.model_copy(update={"command": moved[command]})
-        # Without a `command`, its file and key are its alone. No command has the place after the last.
+        # Its command has no counterpart. If it named one of several, point it past the last, so that it
+        # matches nothing. Otherwise its file and key are enough to find it.
         return output.model_copy(
             update={"command": len(new) + 1 if output.command and len(old) > 1 else None}
         )

@@ -119,7 +119,7 @@ def within(distance: float, margin: float | None, value: float) -> bool:
 
 
 def _relative(claim: Claim, difference: float) -> float:
-    """A share that only single precision parts from a class's limit is that limit."""
+    """The gap as a share of the paper's number. Within float32 rounding of 2% or 10%, it is exactly that."""
     share = rounded(difference / abs(claim.paper))
     for limit in (MATCH_BELOW, ACCEPTABLE_UP_TO):
         if abs(abs(share) - limit) <= FLOAT32_NOISE:

@@ -193,5 +193,5 @@ ROUTINE = word_set(
 SCHEDULED = word_set("lr epsilon temperature beta alpha tau momentum batch lambda")
 # A number before one of these belongs to it: "5-shot", "8 bit".
 COUNTED = word_set("shot way layer bit head label unit hop fold gram client channel block expert epoch step")
-# A number after one of these belongs to it, and never stands for a plan's number under another name.
+# In `seed 3` or `top 5`, the number belongs to the word, and is never matched with one in a row's label.
 OWN_NUMBERS = word_set("seed fold top trial run cuda hdf utf sha md nproc node job")

@@ -112,6 +112,7 @@ class Collector:
             series.last_blank = Point(math.nan, step, line)
 
     def add(self, labels: Labels, point: Point, unit: str = "", axis: str = "", context: Labels = ()) -> None:
+        """Appends one value to the series with these labels, such as `("mlp", "test_acc")`."""
         series = self._open.get(labels)
         if series is not None and context is not series.context:
             series = self._continued(series, point, context)

@@ -29,7 +29,7 @@ def grade(
     for file, names in task.sources.items():
         job.progress(f"Seeding mistakes in {file.name}")
         try:
-            mutants += find_mutants(file.resolve(), names)
+            mutants += find_mutants(file.resolve(), names, task.cache)
         except InputError as error:
             notes.append(str(error))
     sample = _sample(mutants, max_mutants, steady=len(batches.suite_groups(task)) > 1)

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from runbox.errors import InputError
 from runbox.text import read_text
+from torchprobe.cache import Cache
 from torchprobe.mutation.operators import OPERATORS
 from torchprobe.mutation.operators.site import Function, Site, last_name, number_of, root_name
 from torchprobe.mutation.splice import SourceText
 
 _DISPLAY_METHODS = ("__repr__", "__str__", "extra_repr")
+_CACHED_FIELDS = ("line", "target", "operator", "start", "end", "replacement")
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,24 @@ class Mutant:
         return hashlib.sha256(f"{self.file.name}:{self.line}:{column}:{self.replacement}".encode()).digest()
 
 
-def find_mutants(file: Path, names: Collection[str] | None = None) -> list[Mutant]:
+def find_mutants(
+    file: Path, names: Collection[str] | None = None, cache: Cache | None = None
+) -> list[Mutant]:
     """The mutants of the top-level definitions that are named, or of the whole file."""
-    source = SourceText(read_text(file))
+    text = read_text(file)
+    key = "edits", text, None if names is None else sorted(names)
+    if cache and (edits := cache.get(key)):
+        return [Mutant(file, **edit, source=text) for edit in edits]
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _mutants_of(file, source, names)
+            found = _mutants_of(file, SourceText(text), names)
     except SyntaxError as error:
         raise InputError(f"{file}, line {error.lineno}, does not parse: {error.msg}. Correct it.") from None
     except (RecursionError, MemoryError):
         raise InputError(f"{file} is nested too deeply to mutate. Split its longest expression.") from None
+    if cache:
+        cache.put(key, [{name: getattr(mutant, name) for name in _CACHED_FIELDS} for mutant in found])
+    return found
 
 
 def _mutants_of(file: Path, source: SourceText, names: Collection[str] | None) -> list[Mutant]:

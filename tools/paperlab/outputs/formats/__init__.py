@@ -4,6 +4,8 @@ PATTERN     a glob for the file's name, in lower case
 SEPARATOR   what joins a number's labels into the key that `claims.toml` gives
 read        `read(collector, path, name)` adds each number of the file at `path`, whose path in the workspace
             was `name`. A `ValueError` or `OSError` becomes a note that the file could not be read.
+            Add one number with `collector.add(("mlp", "test_acc"), Point(value, step))`, or nested
+            dictionaries and lists with `add_document` from `outputs/structured.py`.
 STAMP       only where a library makes up the file's name: a regular expression for the part that varies
 
 Nothing else lists the formats. `file_kinds.py` answers for all of them.
