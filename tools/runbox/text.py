@@ -1,11 +1,13 @@
 """Reads text in the encodings that people save it in."""
 
 import stat
+from functools import lru_cache
 from pathlib import Path
 
 from runbox.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 2**20
+_MAX_REMEMBERED_BYTES = 2**16
 
 # Any more, and short files are garbled.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -13,11 +15,19 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 def encoding_of(data: bytes) -> str:
     """The encoding of a file that holds, or starts with, these bytes."""
+    return _detect_once(data) if len(data) <= _MAX_REMEMBERED_BYTES else _detect(data)
+
+
+def _detect(data: bytes) -> str:
     import chardet  # not for `--help`
 
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_TEXT_BYTES)["encoding"]
     # It names none for a log that is full of colour codes, and a head in ASCII may go on in UTF-8.
     return "utf-8" if found in (None, "ascii") else str(found).lower()
+
+
+# Each step of a job reads the same small files again.
+_detect_once = lru_cache(maxsize=256)(_detect)
 
 
 def decoded(data: bytes) -> str:

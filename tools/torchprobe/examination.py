@@ -230,6 +230,9 @@ def _write_suite(report: FileReport, text: str, shared: Path, codebase: Codebase
     stamp = files.stamp_of(report.suite) if report.suite else None
     if keep_graded and stamp and stamp.draft == report.draft_checksum and not stamp.is_edited:
         report.outcomes |= {result.node.partition("::")[2]: result.outcome for result in report.pins}
+        # With any other name, an edited suite may stand beside it, which only `files.write` finds.
+        if report.suite and report.suite.stem == report.suite_name and stamp.checksum == files.digest(text):
+            report.written = text, fingerprint([report.suite])
     else:
         report.suite, report.edited = files.write(
             report.source, out, report.suite_name, text, report.draft_checksum
