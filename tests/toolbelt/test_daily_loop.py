@@ -225,6 +225,15 @@ def test_sarif_and_junit_hold_the_bugs_and_the_changes(project, run):
     assert "is no earlier --sarif file" in run("my model.py", "--sarif", "my model.py")["error"]
 
 
+@pytest.mark.parametrize(
+    "flags", [["--export", "a.unknown"], ["--sarif", "model.py"], ["--junit", "model.py"]]
+)
+def test_a_file_that_cannot_be_exported_is_refused_before_any_work(project, run, flags):
+    project.write("model.py", BLOCK)
+    assert run("model.py", *flags)["exit"] == 2
+    assert not (project.folder / "tests").exists()
+
+
 def test_a_new_format_is_one_module(project, run, tmp_path, monkeypatch):
     module = 'SUFFIX, MARK = ".headline", "Verdict"\nrender = lambda answer: f"Verdict: {answer.headline}"\n'
     (tmp_path / "headline.py").write_text(module)

@@ -742,7 +742,7 @@ def test_what_the_code_does_on_purpose_is_no_bug(project):
 def test_a_folder_that_holds_only_a_script_can_be_watched(project):
     script = """
         model = torch.nn.Linear(2, 1)
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.0)
         for _ in range(30):
             model(torch.randn(16, 2)).square().mean().backward()
             optimizer.step()
@@ -750,6 +750,9 @@ def test_a_folder_that_holds_only_a_script_can_be_watched(project):
     project.write("train.py", script)
     result = probes.report_findings(project.context, path=".", mutation=False, run=["python train.py"])
     assert [bug["kind"] for bug in bugs(result.data)] == ["gradients-never-zeroed"]
+    (warning,) = (finding for finding in result.data["findings"] if finding["severity"] == "warning")
+    shown = result.view.replace("\\", "")
+    assert all(text in shown for text in ("### Warnings", warning["kind"], warning["example"]))
     with pytest.raises(InputError, match=r'add --run "python train\.py"'):
         probes.report_findings(project.context, path=".")
 

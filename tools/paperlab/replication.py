@@ -258,7 +258,7 @@ class Replication:
 
 
 def _read_sources(texts: Texts, edited: EditedFiles, job: Job, drawn: Sequence[Figure]) -> Plan:
-    """A model's edit of the paper is no part of it."""
+    """Reads the plan and the paper. If a model edited the paper, the version from before is used."""
     root, plan = texts.root, read_plan(texts.root, texts.instead, drawn)
     is_edited = library.is_edited(root, (edit.name for edit in edited.edits))
     stored_paper = library.as_last_read(root) if is_edited else library.open_paper(root, None, job)

@@ -18,6 +18,7 @@ Update = Annotated[bool, "accept changed behaviour and pin it again; only when t
 TargetName = Annotated[str, "the class or function"]
 
 MAX_FAILURES_SHOWN = 10
+_CHECKED_EARLY = "only checked here; report_findings writes it"
 
 
 @tool("bash")
@@ -28,11 +29,15 @@ def examine_code(
     run: Commands = None,
     changed: Changed = None,
     update: Update = False,
+    sarif: Annotated[str | None, _CHECKED_EARLY] = None,
+    junit: Annotated[str | None, _CHECKED_EARLY] = None,
+    export: Annotated[list[str] | None, _CHECKED_EARLY] = None,
 ) -> Result:
     """Find the PyTorch code, write its pytest suite, run it, and list the bugs and what was not tested."""
     from toolbelt import probe_session
     from torchprobe.answer import brief
 
+    probe_session.files_to_export(context, export or [], sarif, junit)  # refuses a bad name before any work
     code = probe_session.open_codebase(context, path, out, changed)
     if not context.model:
         probe_session.start_job(code)

@@ -65,7 +65,7 @@ def pair(
 
 
 def filled_in(claims: Claims, pairing: Pairing) -> Claims:
-    """The claims with their pairings. One that we ask about, or that the user paired, is back in scope."""
+    """Adds the pairings. Clears `out_of_scope` on a claim that has candidates, or that the user paired."""
 
     def in_scope(claim: Claim) -> Claim:
         is_asked = bool(pairing.measurements[claim.name].candidates)

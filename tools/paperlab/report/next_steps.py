@@ -46,7 +46,8 @@ def advice(assessment: Assessment) -> Iterator[str]:
         yield f"Add seeds with `--seeds`: the class of {count(unsure, 'claim')} depends on the seed."
     shares = [found.deviation / abs(v.ours) for found, v in spreads if found.deviation and v.ours]
     if max(shares, default=0) >= 0.001:
-        yield f"Expect results to vary with the seed: the largest deviation is {max(shares):.1%} of its mean."
+        largest = f"the largest standard deviation is {max(shares):.1%} of its mean"
+        yield f"Expect results to vary with the seed: {largest}."
     if timed := [
         record for record in assessment.evidence.runs.seeds if record.seconds and not record.failure
     ]:

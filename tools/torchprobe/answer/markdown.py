@@ -185,8 +185,11 @@ def _categories(answer: Answer) -> list[str]:
 
 
 def _listed(answer: Answer, finding: Finding) -> str:
-    name = f"**{plain(finding.target)}**, {code_span(answer.where(finding.place))} (id {finding.id})"
-    return f"- {name}: {plain(finding.message)} *{plain(finding.advice).strip()}*"
+    name = f"**{plain(finding.target)}**, {code_span(answer.where(finding.place))}"
+    # A finding with tests can be run again, but of a watched run only the evidence is left.
+    evidence = f" {plain(finding.example)}" if finding.example and not finding.tests else ""
+    label = f"{name} ({plain(finding.kind)}, id {finding.id})"
+    return f"- {label}: {plain(finding.message)}{evidence} *{plain(finding.advice).strip()}*"
 
 
 def _warnings(answer: Answer) -> list[str]:

@@ -17,7 +17,7 @@ from torchprobe.contracts.helpers import (
     with_layers_in_eval,
 )
 
-# What a row expects is no part of its name, which must outlast a change to it.
+# Pinned values are left out of a row's test id, so that the id stays the same when they are updated.
 PINNED_PARTS = ("output", "gradients", "probabilities", "buffers", "trained", "saved", "checksum")
 
 
