@@ -1,8 +1,10 @@
 """test-architect run again and again, as in a project's day: changes, several paths, dismissals and CI."""
 
+import importlib
 import json
 import shutil
 import subprocess
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -11,7 +13,8 @@ from orchestrator import cli, inputs
 from orchestrator.api import load
 from probe_projects import SAMPLES, Project, bugs
 from runbox.errors import InputError
-from toolbelt import probes
+from runwatch.summary import Finding, Place
+from toolbelt import probe_session, probes
 from torchprobe import dismissals
 from torchprobe.answer import formats
 
@@ -245,3 +248,20 @@ def test_a_new_format_is_one_module(project, run, tmp_path, monkeypatch):
     refusal = run("model.py", "--export", "a.unknown")["error"]
     assert all(suffix in refusal for suffix in (".xml", ".sarif", ".headline"))
     assert "both name" in run("model.py", "--sarif", "a.xml", "--export", "a.xml")["error"]
+    (tmp_path / "unmarked.py").write_text('SUFFIX, render = ".unmarked", str')
+    importlib.invalidate_caches()
+    assert "lacks `MARK`" in run("model.py", "--export", "a.unmarked")["error"]
+
+
+def test_watched_findings_of_one_kind_have_ids_of_their_own_that_outlast_other_edits(project):
+    def ids(script, *lines):
+        file = project.write("train.py", script, header="")
+        fields = {"kind": "never-zeroed", "severity": "bug", "message": "", "evidence": "", "fix": ""}
+        found = [Finding(place=Place(file=str(file), line=line), **fields) for line in lines]
+        watched = Mock(findings=found)
+        code = probe_session.open_codebase(project.context, "train.py", "tests")
+        return [finding.id for finding in probe_session._summary(watched, code).findings]
+
+    script = "import torch\nfirst.step()\nsecond.step()\nfirst.step()\n"
+    assert len(set(before := ids(script, 2, 3, 4))) == 3
+    assert ids("# A note.\n" + script, 3, 4, 5) == before

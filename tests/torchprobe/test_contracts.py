@@ -907,5 +907,7 @@ def test_a_table_makes_one_test_of_each_check():
 def test_the_joined_file_defines_each_name_once_and_needs_nothing_of_ours():
     tree = ast.parse(render.contracts())
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    assigned = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
+    names += [node.id for target in assigned for node in ast.walk(target) if isinstance(node, ast.Name)]
     assert len(names) == len(set(names)) > len(CASES)
     assert "torchprobe" not in render.contracts()

@@ -57,7 +57,6 @@ def _observed_calls(watched: "watching.WatchedRuns") -> Iterator[ObservedCall]:
 
 
 def _summary(watched: "watching.WatchedRuns", code: Codebase) -> WatchSummary:
-
     findings = [
         Finding(
             "Top level" if one.scope == "<module>" else one.scope or Path(one.place.file).name,
@@ -68,6 +67,7 @@ def _summary(watched: "watching.WatchedRuns", code: Codebase) -> WatchSummary:
             one.fix if one.severity == "bug" else one.question,
             one.evidence,
             tests=[],
+            statement=sources.statement_at(Path(one.place.file), one.place.line),
         )
         for one in watched.findings
     ]

@@ -40,11 +40,13 @@ class Finding:
 
     project_path: str = ""
     """The file's path in the project, so that files of one name in two folders give different ids."""
+    statement: str = ""
+    """For a finding with no test: its line's text, so that two of one kind in one function differ."""
 
     @property
     def id(self) -> str:
         """A short hash that stays the same when other lines of the file are edited."""
-        test = self.tests[0].partition("[")[0] if self.tests else ""
+        test = self.tests[0].partition("[")[0] if self.tests else self.statement
         named = f"{self.project_path or Path(self.place.file).name} {self.target} {self.kind} {test}"
         return hashlib.sha256(named.encode()).hexdigest()[:8]
 
@@ -117,6 +119,7 @@ def _message(test: Test, case: Case, result: CaseResult) -> str:
     notes = [f"with {setting}"] * bool(varied) + (
         [f"off by up to {float(gap[1]):.2g}"] if gap and gap[1] != "nan" else []
     )
+    first = first or f"It fails {test.name}"  # a bare `assert` has no message
     return first.rstrip(".") + (f" ({'; '.join(notes)})." if notes else ".")
 
 

@@ -135,7 +135,7 @@ def _root(file: Path, imported: set[str], level: int) -> Path:
 
 
 def _located(
-    file: Path, tree: ast.Module, project: Path, said: Callable[..., tuple[str, ...]] = traits_in
+    file: Path, tree: ast.Module, project: Path, traits_of: Callable[..., tuple[str, ...]] = traits_in
 ) -> SourceFile:
     imported, level = _imports(tree)
     root = _root(file, imported, level)
@@ -167,7 +167,7 @@ def _located(
         (root, *others),
         defines=tuple(defined),
         may_call_others=calls,
-        traits_above=said(tuple(above)),
+        traits_above=traits_of(tuple(above)),
     )
     return (
         source
@@ -222,7 +222,7 @@ def _why_skipped(tree: ast.Module) -> str:
 
 
 def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[SourceFile | Skipped]:
-    said = cache(traits_in)
+    traits_of = cache(traits_in)
     for file in files:
         try:
             tree = _parsed(file)
@@ -232,7 +232,7 @@ def _each(files: Sequence[Path], only: str | None, project: Path) -> Iterator[So
         if not only and (reason := _why_skipped(tree)):
             yield Skipped(file, reason)
         elif _has(tree, only) if only else _defined(tree):
-            yield replace(_located(file, tree, project, said), only=only)
+            yield replace(_located(file, tree, project, traits_of), only=only)
 
 
 def with_unique_module_names(sources: Sequence[SourceFile]) -> list[SourceFile]:
@@ -250,6 +250,15 @@ def among(files: Sequence[Path], only: str | None, project: Path) -> tuple[list[
 def text_of(file: Path) -> str:
     """The code that line numbers count in: of a notebook, its cells one after another."""
     return str(notebook_source(file)) if file.suffix == ".ipynb" else read_text(file)
+
+
+def statement_at(file: Path, line: int) -> str:
+    """The line's text, with how many equal lines come before it. Edits to other lines leave it the same."""
+    try:
+        lines = [text.strip() for text in text_of(file).split("\n")[:line]]
+    except InputError:
+        return str(line)
+    return f"{lines[-1]} {lines.count(lines[-1])}" if lines else ""
 
 
 def scan(path: Path, only: str | None, project: Path, out: Path) -> tuple[list[SourceFile], list[Skipped]]:

@@ -14,7 +14,7 @@ from torchprobe.schema import Aspect, Test
 Check = Callable[[Subject], Iterable[Test]]
 CALLABLES = ("module", "function", "autograd")
 METHODS = ("method", "object")
-EVERYTHING = (
+ALL_FINDING_KINDS = (
     "shape",
     "numerics",
     "autograd",
@@ -34,7 +34,7 @@ EVERYTHING = (
 @dataclass(frozen=True)
 class _Entry:
     check: Check
-    kinds: tuple[str, ...]
+    subject_kinds: tuple[str, ...]
     once: bool
     cheap: bool
 
@@ -54,14 +54,14 @@ class Category:
     """Whether its tests could fail only because we passed a made-up layer as an argument."""
     entries: list[_Entry] = field(default_factory=list)
 
-    def check(self, *kinds: str, once: bool = False, cheap: bool = False) -> Callable[[Check], Check]:
+    def check(self, *subject_kinds: str, once: bool = False, cheap: bool = False) -> Callable[[Check], Check]:
         """Register a check for these kinds of subject.
 
         `once` keeps it to each target's main subject. Only `cheap` ones are applied to a large model.
         """
 
         def register(function: Check) -> Check:
-            self.entries.append(_Entry(function, kinds, once, cheap))
+            self.entries.append(_Entry(function, subject_kinds, once, cheap))
             return function
 
         return register
@@ -81,7 +81,7 @@ def drafted_for(subject: Subject, among: Iterable[Category] = ()) -> Iterator[Te
         implied: tuple[Aspect, ...] = ("stand-ins",) if category.needs_real_layers else ()
         for entry in category.entries:
             skipped = (entry.once and subject.suffix) or (subject.is_large and not entry.cheap)
-            if subject.kind not in entry.kinds or skipped:
+            if subject.kind not in entry.subject_kinds or skipped:
                 continue
             # A check looks at the user's code as it drafts, and that code may raise anything.
             drafted = subject.evaluator.attempt(

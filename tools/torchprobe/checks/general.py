@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, get_args
 
 from torchprobe import contracts
-from torchprobe.checks.category import CALLABLES, EVERYTHING, METHODS, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, CALLABLES, METHODS, Category
 from torchprobe.checks.drafting import bind
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import GENERAL_CHECKS, Aspect, Test
@@ -19,7 +19,11 @@ _SUBJECTS = (*CALLABLES, *METHODS, "action", "optimizer", "scheduler", "dataset"
 def register(contract: Any) -> None:
     """Raises ValueError for a misspelt word, since the contract would otherwise never run."""
     subjects, fields = contract.applies
-    allowed = ((subjects, _SUBJECTS), ([fields["kind"]], EVERYTHING), (fields["relies_on"], get_args(Aspect)))
+    allowed = (
+        (subjects, _SUBJECTS),
+        ([fields["kind"]], ALL_FINDING_KINDS),
+        (fields["relies_on"], get_args(Aspect)),
+    )
     for given, known in allowed:
         if unknown := [word for word in given if word not in known]:
             raise ValueError(

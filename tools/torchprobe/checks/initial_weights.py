@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.category import EVERYTHING, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, Category
 from torchprobe.checks.drafting import RawCode, across, bind, first_passing, promised
 from torchprobe.contracts import weights
 from torchprobe.contracts.helpers import backward
@@ -51,7 +51,7 @@ def memory_is_filled(subject: Subject) -> Iterator[Test]:
             "Does a checkpoint, or the model that holds it, always fill them?",
             if_wrong=promised(not is_filled) if _allocates(subject) else "unfounded",
             place=subject.likely_line(r"Tensor\(|empty\(", among=subject.code.places),
-            explains=EVERYTHING,
+            explains=ALL_FINDING_KINDS,
             cases=across(
                 [variant for variant in subject.variants if not variant.arguments and variant.switches]
             ),

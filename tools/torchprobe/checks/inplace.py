@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 
-from torchprobe.checks.category import CALLABLES, EVERYTHING, METHODS, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, CALLABLES, METHODS, Category
 from torchprobe.checks.drafting import RawCode, across, bind, promised
 from torchprobe.contracts import state
 from torchprobe.contracts.helpers import tensors
@@ -142,7 +142,7 @@ def defaults_unchanged(subject: Subject) -> Iterator[Test]:
         yield bind(state.instances_start_alike).test(
             "Default to None, and make a new one in the constructor.",
             place=subject.likely_line(r"\.(insert|reverse|pop|extend)\(|\+= ?\[", *mutable),
-            explains=EVERYTHING,
+            explains=ALL_FINDING_KINDS,
         )
 
 

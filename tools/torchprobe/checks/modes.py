@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.category import CALLABLES, EVERYTHING, METHODS, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, CALLABLES, METHODS, Category
 from torchprobe.checks.drafting import across, bind, promised
 from torchprobe.contracts import modes
 from torchprobe.contracts.helpers import floats, stored
@@ -143,7 +143,9 @@ def eval_changes_nothing(subject: Subject) -> Iterator[Test]:
             clue="inplace",
             place=subject.likely_line(r"batch_norm\(", r"self\.[\w.]+ *[-+*]?= ", r"\w_\("),
             explains=tuple(
-                kind for kind in EVERYTHING if kind not in ("numerics", "dtype-or-device", "input-mutation")
+                kind
+                for kind in ALL_FINDING_KINDS
+                if kind not in ("numerics", "dtype-or-device", "input-mutation")
             ),
             cases=across([v for v in subject.variants if not v.arguments and "max_norm" not in v.name]),
         )

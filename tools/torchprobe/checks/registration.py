@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.category import EVERYTHING, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, Category
 from torchprobe.checks.drafting import across, bind, promised
 from torchprobe.contracts import weights
 from torchprobe.contracts.helpers import stored, tensors
@@ -63,7 +63,7 @@ def weights_exist_from_the_start(subject: Subject) -> Iterator[Test]:
             "Is the caller meant to run it once before building the optimizer?",
             if_wrong=promised(not subject.code.docs_match(r"lazy|lazily|dummy|dry.run|first (call|forward)")),
             place=subject.likely_line(pattern),
-            explains=EVERYTHING,
+            explains=ALL_FINDING_KINDS,
         )
 
 

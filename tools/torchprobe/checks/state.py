@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torchprobe.checks.category import EVERYTHING, Category
+from torchprobe.checks.category import ALL_FINDING_KINDS, Category
 from torchprobe.checks.drafting import RawCode, across, bind, promised, resized
 from torchprobe.contracts import state
 from torchprobe.contracts.helpers import copied, graph, same, stored, tensors
@@ -224,5 +224,5 @@ def defaults_stay_empty(subject: Subject) -> Iterator[Test]:
             "Default to None, and make a new one inside.",
             if_wrong=promised(not subject.code.body_matches(r"(cache|memo)\w* ?= ?\{\}[,)]")),
             place=lines[0] if lines else None,
-            explains=EVERYTHING,
+            explains=ALL_FINDING_KINDS,
         )

@@ -11,13 +11,16 @@ import importlib
 import pkgutil
 from types import ModuleType
 
-from runbox.errors import InputError
+from runbox.errors import CannotFinish, InputError
 
 
 def for_file(name: str) -> ModuleType:
     modules = [
         importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
     ]
+    for module in modules:
+        if missing := [name for name in ("SUFFIX", "MARK", "render") if not hasattr(module, name)]:
+            raise CannotFinish(f"The format in {module.__file__} lacks `{missing[0]}`. Define it there.")
     fitting = [module for module in modules if name.lower().endswith(module.SUFFIX)]
     if not fitting:
         suffixes = ", ".join(module.SUFFIX for module in modules)
