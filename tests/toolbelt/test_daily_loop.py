@@ -251,6 +251,11 @@ def test_a_new_format_is_one_module(project, run, tmp_path, monkeypatch):
     (tmp_path / "unmarked.py").write_text('SUFFIX, render = ".unmarked", str')
     importlib.invalidate_caches()
     assert "lacks `MARK`" in run("model.py", "--export", "a.unmarked")["error"]
+    (tmp_path / "unmarked.py").rename(tmp_path / "rival.py").write_text(
+        module.replace(".headline", ".xml", 1)
+    )
+    importlib.invalidate_caches()
+    assert "the same `SUFFIX`" in run("model.py", "--junit", "a.xml")["error"]
 
 
 def test_watched_findings_of_one_kind_have_ids_of_their_own_that_outlast_other_edits(project):

@@ -773,3 +773,20 @@ def test_a_watched_command_gives_findings_and_examples(project):
     assert result.data["targets"][0]["example"]["build"] == "Mixer(dim=6)"
     assert [bug["file"] for bug in bugs(result.data)] == [str(project.folder / "train.py")]
     assert "Evidence" in result.view
+
+
+def test_the_answer_claims_no_check_that_a_large_network_was_spared(project):
+    code = """
+        class Wide(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.Linear(1400, 1400)
+
+            def forward(self, x):
+                return self.layer(x).tanh()
+    """
+    project.write("model.py", code)
+    view = project.report().view
+    assert "only the quick checks ran" in view
+    assert "backward gives finite gradients" in view
+    assert "finite differences" not in view

@@ -33,6 +33,7 @@ class Fault(Record):
     """A part of the observer failed, and switched itself off."""
 
     part: str
+    """Such as "training" (the hooks on torch), or "the rest" once the event file has reached its limit."""
     why: str
 
 
@@ -218,7 +219,7 @@ class Detail(Record):
     site: Site
     step: int
     missed: int
-    """Equal in two events only if nothing between them went unrecorded."""
+    """A running count of events that were not recorded. If it is equal in two events, no gap is between."""
 
 
 class Backward(Detail):

@@ -42,11 +42,10 @@ def examine_code(
     if not context.model:
         probe_session.start_job(code)
     answer = probe_session.build_answer(context, code, run, update=update)
-    is_for_a_reader = context.session.model_size == "large" and not context.model
+    # The playbook makes this call before a large model starts, so the source is included for that model.
+    with_source = context.session.model_size == "large" and not context.model
     files = [report.source.file for report in answer.examination.reports if not report.source.error]
-    shown = [
-        file for file in files if is_for_a_reader and context.session.rule_for("read", str(file)) == "allow"
-    ]
+    shown = [file for file in files if with_source and context.session.rule_for("read", str(file)) == "allow"]
     return Result("\n".join([brief.text(answer), *brief.numbered_sources(answer, shown)]))
 
 

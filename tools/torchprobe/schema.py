@@ -151,7 +151,8 @@ class FileDraft:
     targets: list[Target] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     """The file's own top-level names, which tests may import."""
-    categories: dict[str, str] = field(default_factory=dict)
+    categories: list[str] = field(default_factory=list)
+    """The titles of all categories of checks, in their order."""
     error: str = ""
     as_script: bool = False
 
@@ -168,6 +169,7 @@ class CaseResult:
     place: Place | None = None
     """The innermost line of the user's code in the traceback."""
     deliberate: bool = False
+    """Whether the exception came from a `raise` or `assert` in the user's own code."""
     clues: dict[str, Place] = field(default_factory=dict)
     smallest: dict[str, int] = field(default_factory=dict)
     ran_source: bool = True

@@ -9,6 +9,7 @@ from torchprobe.answer.answer import MAX_SURVIVORS, Answer, count, limited, perc
 from torchprobe.judge import Finding, JudgedTarget, rows
 
 MAX_DIFF_LINES = 40
+_CHECKS_NAMED = 3
 _ORIGINS = {
     "deduced": "",
     "observed": ", as your own code calls it",
@@ -169,16 +170,16 @@ def _running(answer: Answer) -> list[str]:
 
 
 def _categories(answer: Answer) -> list[str]:
+    """Named after the tests that are in the suite, so that it claims no check that was left out."""
     groups = (group for judged in answer.judged_targets for group in judged.target.groups)
-    counts = Counter(test.category for group in groups for test in group.tests for _ in rows(test))
-    categories = {
-        title: text
-        for report in answer.examination.reports
-        for title, text in report.draft.categories.items()
-    }
-    lines = [
-        f"- **{title}** ({counts[title]}): {text}" for title, text in categories.items() if counts[title]
-    ]
+    tests = [test for group in groups for test in group.tests for _ in rows(test)]
+    titles = (title for report in answer.examination.reports for title in report.draft.categories)
+    lines = []
+    for title in dict.fromkeys(titles):
+        if own := Counter(test.name for test in tests if test.category == title):
+            shown = [plain(name.removeprefix("test_").replace("_", " ")) for name in own][:_CHECKS_NAMED]
+            more = f"; and {len(own) - len(shown)} more" * (len(own) > len(shown))
+            lines.append(f"- **{title}** ({own.total()}): {'; '.join(shown)}{more}")
     if written := len(answer.model_tests.results):
         lines.append(f"- **Meaning** ({written}): what a model read the code as meant to compute")
     return ["### 4. What the tests validate", "\n".join(lines)]

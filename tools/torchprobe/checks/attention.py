@@ -13,7 +13,7 @@ from torchprobe.deduce import setting_rules
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Test
 
-category = Category("Attention", "heads, scale and softmax are as in torch's own", "formula", rank=72)
+category = Category("Attention", "formula", rank=72)
 
 _ORDERED = (
     r"\bpos|_pos|rotary|rope|causal|window|local|conv|relative|alibi|shift|tri[lu]|arange|cumsum"

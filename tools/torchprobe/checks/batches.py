@@ -14,7 +14,7 @@ from torchprobe.deduce.tracing import ResultLog
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Ground, Place, Test
 
-category = Category("Batch independence", "no sample depends on its neighbours", "batch-mixing", rank=40)
+category = Category("Batch independence", "batch-mixing", rank=40)
 
 _MEANT_TO_MIX = (
     r"batch.?(re)?norm|mini.?batch|(across|over|within|from|of) (the |a |each )?(whole "

@@ -28,7 +28,7 @@ ALL_FINDING_KINDS = (
     "initialisation",
     "input-mutation",
 )
-"""Every kind of finding, for a fault that makes all other results meaningless."""
+"""The valid kinds of finding. Pass it as `explains=` for a fault that accounts for every other failure."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,6 @@ class Category:
     """A named group of checks. Each module of this package defines one, called `category`."""
 
     title: str
-    validates: str
-    """A few words for the answer's part on what the tests cover."""
     kind: str
     """The kind of its findings, unless a test names another."""
     rank: int

@@ -11,7 +11,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant, trial
 from torchprobe.schema import Test
 
-category = Category("Causality", "later positions do not reach earlier outputs", "mask-or-causality", rank=52)
+category = Category("Causality", "mask-or-causality", rank=52)
 
 _CAUSAL = (
     r"(?<!non-)(?<!non )(?<!non)(?<!not )(?<!a)causal|auto.?regressive|look.?ahead"

@@ -10,7 +10,7 @@ from torchprobe.deduce.protocols import horizon
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Test
 
-category = Category("Schedules and data", "rates, items and indices are sound to the end", "formula", rank=46)
+category = Category("Schedules and data", "formula", rank=46)
 
 
 @category.check("scheduler")

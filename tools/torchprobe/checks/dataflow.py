@@ -17,7 +17,7 @@ from torchprobe.deduce.unused_values import wasteful_statements
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Ground, Test
 
-category = Category("Data flow", "axes stay apart, and no result or input is lost", "formula", rank=76)
+category = Category("Data flow", "formula", rank=76)
 
 # Relative attention shifts its scores by a reshape that does scramble them.
 _SCRAMBLES_ON_PURPOSE = r"skew|rel\w*.?shift|rel\w*.?to.?abs|abs\w*.?to.?rel|toeplitz"

@@ -11,7 +11,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Test
 
-category = Category("Dropout", "it acts in training, at the right scale", "mode", rank=34)
+category = Category("Dropout", "mode", rank=34)
 
 
 def _rates(subject: Subject) -> list[str]:

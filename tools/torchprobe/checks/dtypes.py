@@ -14,12 +14,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Ground, Test
 
-category = Category(
-    "Dtypes and devices",
-    "other precisions and devices (GPU tests skip without one)",
-    "dtype-or-device",
-    rank=60,
-)
+category = Category("Dtypes and devices", "dtype-or-device", rank=60)
 
 _MISMATCH = (
     r"same (d|scalar )?type|expected (scalar type|m1|dtype)|should be the same|without overflow"

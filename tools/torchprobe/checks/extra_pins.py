@@ -17,7 +17,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Test
 
-extra = Category(usual.category.title, usual.category.validates, usual.category.kind, usual.category.rank)
+extra = Category(usual.category.title, usual.category.kind, usual.category.rank)
 
 MAX_ROWS = 24
 

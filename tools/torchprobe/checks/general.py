@@ -12,7 +12,7 @@ from torchprobe.checks.drafting import bind
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import GENERAL_CHECKS, Aspect, Test
 
-category = Category(GENERAL_CHECKS, "what all code of this kind must keep to", "formula", rank=95)
+category = Category(GENERAL_CHECKS, "formula", rank=95)
 _SUBJECTS = (*CALLABLES, *METHODS, "action", "optimizer", "scheduler", "dataset", "sampler", "collate")
 
 

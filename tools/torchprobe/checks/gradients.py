@@ -14,7 +14,7 @@ from torchprobe.deduce.subject import Subject, TracedCall
 from torchprobe.deduce.variants import DOMAIN_SWITCH, Variant
 from torchprobe.schema import Ground, Test
 
-category = Category("Gradients", "they reach every weight and match finite differences", "autograd", rank=35)
+category = Category("Gradients", "autograd", rank=35)
 
 _SURROGATE = (
     r"straight.?through|\bste\b|_ste|ste_|surrogate|revers|grl|grad\w*.?(scal|mult|clip|revers|norm)"

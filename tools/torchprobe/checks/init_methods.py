@@ -13,7 +13,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.tracing import LineLog
 from torchprobe.schema import Place, Test
 
-category = Category("Initialisers", "they take effect, as documented", "initialisation", rank=29)
+category = Category("Initialisers", "initialisation", rank=29)
 
 MIN_WEIGHTS = 48
 _NUMBER = r"(0?\.\d+|1e-\d)"

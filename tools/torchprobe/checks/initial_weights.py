@@ -14,13 +14,7 @@ from torchprobe.deduce.code import line_at
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Place, Test
 
-category = Category(
-    "Initialisation",
-    "weights are filled, and start as documented",
-    "initialisation",
-    rank=28,
-    needs_real_layers=False,
-)
+category = Category("Initialisation", "initialisation", rank=28, needs_real_layers=False)
 
 _ALLOCATES = r"Tensor\(|empty|skip_init|\.new\(|def reset_param"
 _STARTS_NEUTRAL = (

@@ -14,13 +14,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Test
 
-category = Category(
-    "In-place operations",
-    "inputs are left as they were",
-    "input-mutation",
-    rank=30,
-    needs_real_layers=False,
-)
+category = Category("In-place operations", "input-mutation", rank=30, needs_real_layers=False)
 
 _MEANT = (
     r"(?<!not )(?<!never )(modif|updat|chang|mutat|overwrit|fill|operat|appli|done"

@@ -12,7 +12,7 @@ from torchprobe.deduce.example import Axis
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Test
 
-category = Category("Masks", "padding does not reach the output", "mask-or-causality", rank=50)
+category = Category("Masks", "mask-or-causality", rank=50)
 
 _MASKING = (r"^\s*[\w.]+\.masked_fill\(", r"masked_fill|where\(", r"mask\w*[^=]*\*|\*.*mask", r"mask|len")
 _MAY_BE_EMPTY = (

@@ -14,12 +14,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Ground, Test
 
-category = Category(
-    "Train and eval",
-    "evaluation is repeatable and changes nothing",
-    "mode",
-    rank=33,
-)
+category = Category("Train and eval", "mode", rank=33)
 
 _SAMPLES = (
     r"sampl(?!es?\b)|sampler|reparam|\bvae|variational|gumbel|noise|noisy|random|stochastic|augment"

@@ -16,7 +16,7 @@ from torchprobe.deduce.tracing import Clues
 from torchprobe.deduce.variants import DOMAIN_SWITCH
 from torchprobe.schema import Aspect, Test
 
-category = Category("Edge values", "zeros, ties and large values stay finite", "numerics", rank=65)
+category = Category("Edge values", "numerics", rank=65)
 
 
 def _labels(subject: Subject) -> list[str]:

@@ -13,12 +13,7 @@ from torchprobe.formulas.formula import readings
 from torchprobe.formulas.table import RULES
 from torchprobe.schema import Test
 
-category = Category(
-    "Optimizer steps",
-    "they descend, obey each option and resume",
-    "formula",
-    rank=45,
-)
+category = Category("Optimizer steps", "formula", rank=45)
 
 # Options that must change the steps of any optimizer that takes them.
 _OTHER_VALUES = {

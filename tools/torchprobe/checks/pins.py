@@ -21,9 +21,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Test
 
-category = Category(
-    "Pinned values", "today's values, which notice a change but prove nothing", "formula", rank=100
-)
+category = Category("Pinned values", "formula", rank=100)
 
 PinRow = tuple[Variant, Mapping[str, object]]
 """A variant, with the contract's arguments for that row alone."""

@@ -15,7 +15,7 @@ from torchprobe.deduce.code import file_text
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Test
 
-category = Category("Promises", "the output is what its docs say, and options act", "formula", rank=73)
+category = Category("Promises", "formula", rank=73)
 
 _SUMS_TO_ONE = r"(sums?|summing|adds?) (up )?to (1|one)\b(?!\.\d*[1-9])"
 _UNIT_LENGTH = r"l2.?normali[sz]|unit.(norm|length|vectors?|sphere|hypersphere)"

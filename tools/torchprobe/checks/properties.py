@@ -15,9 +15,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Test
 
-category = Category(
-    "Properties", "the invariances, known outputs and handling of NaN that it has today", "formula", rank=90
-)
+category = Category("Properties", "formula", rank=90)
 
 # Tried more strictly than it is kept, so that a kept test is far from its limit.
 _STRICT = 1e-4

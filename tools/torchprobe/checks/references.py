@@ -17,9 +17,7 @@ from torchprobe.formulas.matching import Fit
 from torchprobe.formulas.table import FORMULAS
 from torchprobe.schema import Ground, Test
 
-category = Category(
-    "Known formulas", "values and gradients equal the published formula's", "formula", rank=70
-)
+category = Category("Known formulas", "formula", rank=70)
 
 _MATCHES = 1e-3
 _EXACT = 2e-6

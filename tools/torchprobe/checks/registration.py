@@ -12,13 +12,7 @@ from torchprobe.contracts.helpers import stored, tensors
 from torchprobe.deduce.subject import Subject
 from torchprobe.schema import Test
 
-category = Category(
-    "Registration and checkpoints",
-    "every weight is trained and saved",
-    "registration",
-    rank=25,
-    needs_real_layers=False,
-)
+category = Category("Registration and checkpoints", "registration", rank=25, needs_real_layers=False)
 
 _DOWNSTREAM = ("registration", "dtype-or-device", "mode", "autograd", "memory-or-state", "initialisation")
 _TIED = r"\btie[ds]?\b|tying|shar(e|ed|es|ing)\b|albert|universal|recurren|recursi|siamese|reus"

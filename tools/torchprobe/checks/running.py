@@ -15,7 +15,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import DOMAIN_SWITCH, Variant
 from torchprobe.schema import Test
 
-category = Category("Running", "finite results, with each option", "shape", rank=10, needs_real_layers=False)
+category = Category("Running", "shape", rank=10, needs_real_layers=False)
 
 MAX_CRASHES = 4
 

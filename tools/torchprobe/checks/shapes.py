@@ -18,9 +18,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant, trial
 from torchprobe.schema import Case, Ground, Place, Test
 
-category = Category(
-    "Shapes", "outputs follow batch sizes and odd sizes, and wrong sizes raise", "shape", rank=20
-)
+category = Category("Shapes", "shape", rank=20)
 
 MAX_REFUSALS = 6
 _RESHAPES = (r"squeeze\(\)", r"\.(view|reshape|repeat|expand)\(")

@@ -14,12 +14,7 @@ from torchprobe.deduce.subject import Subject
 from torchprobe.deduce.variants import Variant
 from torchprobe.schema import Place, Test
 
-category = Category(
-    "Memory and state",
-    "no stale caches, nothing piles up",
-    "memory-or-state",
-    rank=38,
-)
+category = Category("Memory and state", "memory-or-state", rank=38)
 
 _STORES = (
     r"if .*(not in|is None|is not None| in self| [<>!]=? ).*self\."

@@ -23,7 +23,8 @@ from torchprobe.inside.targets import known_examples
 from torchprobe.schema import Group, ObservedCall, Place, Target
 
 # At import, so that the warm worker loads the checks once for all calls.
-_CATEGORIES = {category.title: category.validates for category in categories()}
+_CATEGORIES = [category.title for category in categories()]
+_TOO_LARGE = "It is large, so only the quick checks ran. Give it a smaller example to run them all"
 
 
 def _group(subject: Subject) -> Group:
@@ -78,7 +79,7 @@ class Drafter:
                     # One by one, so that a slow target keeps those that were drafted in time.
                     for test in drafted_for(subject, [extra_pins.extra] if source["extra"] else []):
                         group.tests += [test] * all(test.name != other.name for other in group.tests)
-                    target.left_out += subject.left_out
+                    target.left_out += [*subject.left_out, *[_TOO_LARGE] * subject.is_large]
                     if subject.kind not in NOT_CALLED:
                         target.reaches += sorted(subject.run.log.functions)
         except NoExampleFound as why:
