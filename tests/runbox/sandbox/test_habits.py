@@ -13,10 +13,11 @@ from runbox.venv import own_venv
 from sandbox_bench import plant
 
 DISTRIBUTED = """
-import torch, torch.distributed as dist
+import os, torch, torch.distributed as dist
 dist.init_process_group("gloo")
 dist.all_reduce(total := torch.ones(1))
-print("total", total.item())
+os.write(1, f"total={total.item()}\\n".encode())  # in one piece, since both ranks write at once
+dist.destroy_process_group()  # or a thread of gloo's may abort the process as it exits
 """
 
 
@@ -92,7 +93,7 @@ def test_torchrun_gets_a_loopback_of_its_own(box):
             box.spec(["torchrun", "--standalone", "--nproc_per_node", "2", "train.py"])
         )
     )
-    assert ran.output.count("2.0") == 2, ran.output
+    assert ran.output.count("total=2.0") == 2, ran.output
     assert ran.ok
 
 
